@@ -1,0 +1,1 @@
+"""The odometry method: filter, vehicle model, network and Estimator. No ROS, no recordings."""

@@ -1,0 +1,1 @@
+"""What both products need: settings, model files, bags, reports and ROS plumbing."""
