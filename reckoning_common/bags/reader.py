@@ -1,0 +1,211 @@
+"""Streamed reading of ROS 1 bags, ROS 2 bag folders and bare .mcap or .db3 files."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from rosbags import rosbag1, rosbag2
+from rosbags.interfaces import Connection, ConnectionExtRosbag1, QosDurability
+from rosbags.typesys.store import Typestore
+
+from reckoning_common.bags.types import embedded_types, ros2_types
+from reckoning_common.errors import ReckoningError
+
+STORAGE_SUFFIXES = (".mcap", ".db3")
+ROS2_NAME_OF_ROS1_TYPE = {"tf/msg/tfMessage": "tf2_msgs/msg/TFMessage"}
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A topic of a bag. `type` is spelled 'sensor_msgs/msg/Imu' for ROS 1 too."""
+
+    name: str
+    type: str
+    count: int
+    latched: bool
+
+
+def is_bag(path: Path) -> bool:
+    """Say whether `path` is laid out as a bag; it may still be damaged."""
+    if path.is_dir():
+        return (path / "metadata.yaml").is_file() or bool(_storage_files(path))
+    return path.suffix in (".bag", *STORAGE_SUFFIXES) or path.name == "metadata.yaml"
+
+
+def stamp_seconds(stamp: Any) -> float:
+    """Return a builtin_interfaces/Time as seconds."""
+    return float(stamp.sec + stamp.nanosec * 1e-9)
+
+
+class BagReader:
+    """An open bag, as a context manager. Every failure is a one-line ReckoningError.
+
+    `definitions` maps 'pkg/msg/Name' to .msg text, for types that are neither standard nor
+    stored in the bag. Messages come in the order of recording, each with its time of recording.
+    """
+
+    def __init__(self, path: Path, definitions: Mapping[str, str] | None = None) -> None:
+        self.path = path.parent if path.name == "metadata.yaml" else path
+        self.is_ros1 = self.path.suffix == ".bag" and not self.path.is_dir()
+        self.topics: dict[str, Topic] = {}
+        self._definitions = definitions or {}
+        self._decoders: dict[str, tuple[Typestore, str]] = {}
+
+    def __enter__(self) -> Self:
+        source = self._source()
+        with self._naming_damage():
+            self._reader = rosbag1.Reader(source) if self.is_ros1 else rosbag2.Reader(source)
+            self._reader.open()
+        for connection in self._reader.connections:
+            known = self.topics.get(connection.topic)
+            self.topics[connection.topic] = Topic(
+                connection.topic,
+                ROS2_NAME_OF_ROS1_TYPE.get(connection.msgtype, connection.msgtype),
+                connection.msgcount + (known.count if known else 0),
+                _is_latched(connection),
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader.close()
+
+    @property
+    def start_ns(self) -> int:
+        """When the first message was recorded."""
+        return self._reader.start_time
+
+    @property
+    def end_ns(self) -> int:
+        """When the last message was recorded."""
+        return self._reader.end_time - 1
+
+    def topics_of(self, *types: str) -> list[Topic]:
+        """Return the topics of these types that hold messages."""
+        return [topic for topic in self.topics.values() if topic.type in types and topic.count]
+
+    def find_topic(self, *types: str, name: str | None = None, option: str = "") -> Topic:
+        """Return the topic called `name`, or else the only one of these types.
+
+        `option` is the command-line option with which a user chooses among several.
+        """
+        found = self.topics_of(*types)
+        kind = " or ".join(_short(each) for each in types)
+        if name is not None:
+            found = [topic for topic in found if topic.name.strip("/") == name.strip("/")]
+            kind = f"{kind} messages on {name}"
+        else:
+            kind = f"{kind} topic"
+        if not found:
+            raise ReckoningError(f"{self.path}: no {kind}; it has {self.describe_topics()}")
+        if len(found) > 1:
+            names = ", ".join(topic.name for topic in found)
+            advice = f"; choose one with {option}" if option else ""
+            raise ReckoningError(f"{self.path}: more than one {kind} ({names}){advice}")
+        return found[0]
+
+    def describe_topics(self) -> str:
+        """List the topics that hold messages, on one line."""
+        listed = sorted(f"{t.name} ({_short(t.type)})" for t in self.topics.values() if t.count)
+        return ", ".join(listed) or "no messages"
+
+    def raw(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
+        """Yield (topic, nanoseconds, bytes as stored)."""
+        connections = [each for each in self._reader.connections if each.topic in topics]
+        if not connections:
+            return
+        missing = sum(each.msgcount for each in connections)
+        with self._naming_damage():
+            for connection, recorded_ns, data in self._reader.messages(connections):
+                missing -= 1
+                yield connection.topic, recorded_ns, data
+        if missing > 0:
+            raise ReckoningError(
+                f"{self.path}: the bag is truncated or damaged: "
+                f"{missing} of the messages that its index lists are missing"
+            )
+
+    def cdr(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
+        """Yield (topic, nanoseconds, bytes that a ROS 2 publisher can send as they are)."""
+        for topic, recorded_ns, data in self.raw(topics):
+            if self.is_ros1:
+                with self._naming_damage(f"a message on {topic}"):
+                    data = self._ros2_types.ros1_to_cdr(data, self.topics[topic].type)
+            yield topic, recorded_ns, bytes(data)
+
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
+        """Yield (topic, nanoseconds, decoded message)."""
+        for topic, recorded_ns, data in self.raw(topics):
+            yield topic, recorded_ns, self.decode(topic, data)
+
+    def decode(self, topic: str, data: bytes) -> Any:
+        """Decode one message that `raw` gave."""
+        store, name = self._decoders.get(topic) or self._add_decoder(topic)
+        try:
+            return (store.deserialize_ros1 if self.is_ros1 else store.deserialize_cdr)(data, name)
+        except Exception as error:
+            raise self._damage(f"a message on {topic}", error) from error
+
+    @cached_property
+    def _ros2_types(self) -> Typestore:
+        return ros2_types(self._definitions)
+
+    def _add_decoder(self, topic: str) -> tuple[Typestore, str]:
+        connection = next(each for each in self._reader.connections if each.topic == topic)
+        with self._naming_damage(f"the definition of {connection.msgtype}"):
+            store = embedded_types(connection) or self._ros2_types
+        if connection.msgtype not in store.fielddefs:
+            raise ReckoningError(f"{self.path}: no definition of {connection.msgtype} ({topic})")
+        self._decoders[topic] = store, connection.msgtype
+        return self._decoders[topic]
+
+    def _source(self) -> Path:
+        """Return what to open: a recorder that was killed leaves storage but no metadata."""
+        if not self.path.exists():
+            raise ReckoningError(f"{self.path}: no such file or folder")
+        if not is_bag(self.path):
+            raise ReckoningError(
+                f"{self.path}: not a bag (a folder with metadata.yaml, .mcap, .db3 or .bag)"
+            )
+        if self.path.is_file() or (self.path / "metadata.yaml").is_file():
+            return self.path
+        files = _storage_files(self.path)
+        if len(files) > 1:
+            raise ReckoningError(
+                f"{self.path}: {len(files)} bag files but no metadata.yaml; "
+                "name one of them, or run `ros2 bag reindex` if they are one recording"
+            )
+        return files[0]
+
+    @contextmanager
+    def _naming_damage(self, part: str = "the bag") -> Iterator[None]:
+        # Damaged bytes surface as errors of sqlite, zstd, lz4, struct, YAML or rosbags itself.
+        try:
+            yield
+        except PermissionError:
+            raise
+        except Exception as error:
+            raise self._damage(part, error) from error
+
+    def _damage(self, part: str, error: Exception) -> ReckoningError:
+        cause = " ".join(str(error).split()) or type(error).__name__
+        return ReckoningError(f"{self.path}: {part} is truncated or damaged: {cause}")
+
+
+def _storage_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.suffix in STORAGE_SUFFIXES)
+
+
+def _short(message_type: str) -> str:
+    return message_type.replace("/msg/", "/")
+
+
+def _is_latched(connection: Connection) -> bool:
+    if connection.topic.endswith("tf_static"):
+        return True
+    if isinstance(connection.ext, ConnectionExtRosbag1):
+        return bool(connection.ext.latching)
+    offered = connection.ext.offered_qos_profiles
+    return bool(offered) and all(q.durability == QosDurability.TRANSIENT_LOCAL for q in offered)

@@ -1,0 +1,98 @@
+"""What both commands share: one-line errors, `--set`, progress and plain tables.
+
+This module imports little, so that `--help` is quick. Commands import their work when they run.
+"""
+
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from reckoning_common.errors import ReckoningError
+
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=YAML_VALUE", help="Change one setting; may be repeated."),
+]
+
+
+def new_app(description: str) -> typer.Typer:
+    """Return a command group with plain help and plain tracebacks."""
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+
+
+def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input ends it with one line on stderr and exit status 1."""
+    # Unwinding, unlike the default action, lets unfinished outputs remove themselves.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(args=arguments)
+    except (ReckoningError, OSError) as error:
+        print_error(error)
+        sys.exit(1)
+
+
+def print_error(error: ReckoningError | OSError) -> None:
+    """Print an error as one line on stderr."""
+    named = isinstance(error, OSError) and error.filename
+    text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
+    print("error:", " ".join(str(text).splitlines()), file=sys.stderr)
+
+
+def parse_overrides(assignments: Iterable[str] | None) -> dict[str, Any]:
+    """Turn the KEY=YAML_VALUE texts of `--set` into settings. ROS's KEY:=VALUE works too."""
+    import yaml
+
+    overrides = {}
+    for assignment in assignments or ():
+        key, equals, text = assignment.partition("=")
+        key = key.strip().removesuffix(":")
+        if not (key and equals):
+            _refuse(assignment, "write it as KEY=VALUE")
+        try:
+            overrides[key] = yaml.safe_load(text)
+        except yaml.YAMLError:
+            _refuse(assignment, "the value is not YAML; a list is written [1, 2, 3]")
+    return overrides
+
+
+def _refuse(assignment: str, reason: str) -> NoReturn:
+    raise ReckoningError(f"--set {assignment}: {reason}")
+
+
+@contextmanager
+def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Show a bar on a terminal's stderr, and yield the function that advances it by an amount."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task(escape(description), total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+def format_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> str:
+    """Align columns: the first `labels` to the left, the figures after them to the right."""
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if index < labels else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(line, widths, strict=True))
+        ).rstrip()
+        for line in lines
+    )
