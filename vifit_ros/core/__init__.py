@@ -1,0 +1,1 @@
+"""The method: no ROS and no recordings. Start at reconstructor.py."""

@@ -1,0 +1,1 @@
+"""Filling recordings, baselines, metrics and reports."""
