@@ -1,0 +1,92 @@
+"""Velocity commands as people and planners give them."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from formerreckoning_ros.recordings.simulator_physics import Floats
+from formerreckoning_ros.recordings.simulator_scenario import Chassis, spread
+
+COMMAND_HZ = 20.0  # Nav2's default controller frequency
+CORNERING_LIMIT_MPS2 = 2.5  # brisk but ordinary driving
+
+
+def _hold(speed: float, yaw_rate: float, duration_s: float) -> Floats:
+    return np.tile([float(speed), float(yaw_rate)], (max(1, round(duration_s * COMMAND_HZ)), 1))
+
+
+def _wander(rng: np.random.Generator, count: int, smooth_s: float) -> Floats:
+    """Return smooth noise of about unit size."""
+    width = smooth_s * COMMAND_HZ
+    return gaussian_filter1d(rng.standard_normal(count), width) * np.sqrt(3.5 * width)
+
+
+def _robot_legs(rng: np.random.Generator, chassis: Chassis) -> Iterator[Floats]:
+    """Yield manoeuvres without end, in the habits of one driver: keys, a stick or a planner."""
+    habits = rng.dirichlet([1.5, 2.5, 2.0, 0.8, 0.3, 2.0])
+    habits[0] = min(habits[0], 0.35)
+    kinds = ["stop", "straight", "arc", "spin", "reverse", "follow"]
+    ramps, steady = rng.random() < 0.4, rng.random() < 0.5
+    pace_s = spread(rng, 2.0, 12.0)
+    speed = 0.0
+    while True:
+        kind = rng.choice(kinds, p=habits / habits.sum())
+        duration_s = pace_s * spread(rng, 0.25, 3.0)
+        full = rng.random() < (0.9 if steady else 0.3)
+        cruise = chassis.top_speed_mps * (1.0 if full else rng.uniform(0.25, 1.0))
+        turn = chassis.top_yaw_rate_radps * rng.uniform(0.15, 1.0) * rng.choice([-1, 1])
+        if kind == "stop":
+            leg = _hold(0.0, 0.0, duration_s)
+        elif kind == "straight":
+            leg = _hold(cruise, 0.0, duration_s)
+        elif kind == "arc":
+            leg = _hold(cruise, 0.6 * turn, min(duration_s, spread(rng, 0.5, 8.0) / abs(turn)))
+        elif kind == "spin":
+            leg = _hold(0.0, turn, min(15.0, rng.uniform(0.3, 3.5) / abs(turn)))
+        elif kind == "reverse":
+            leg = _hold(-0.7 * cruise, 0.3 * turn * (rng.random() < 0.4), 0.5 * duration_s)
+        else:
+            leg = _hold(cruise, 0.0, 2 * duration_s)
+            bends = _wander(rng, len(leg), spread(rng, 0.2, 2.0))
+            leg[:, 1] = np.clip(0.4 * bends, -1.0, 1.0) * turn
+            slowing = rng.uniform(0.0, 0.3) * abs(bends)
+            slowing += spread(rng, 0.01, 0.3) * abs(_wander(rng, len(leg), spread(rng, 0.2, 2.0)))
+            leg[:, 0] *= np.clip(1.0 - slowing, 0.1, 1.0)
+        if ramps and rng.random() < 0.7:
+            share = np.arange(1, len(leg) + 1) / (COMMAND_HZ * spread(rng, 0.4, 4.0))
+            leg[:, 0] = speed + np.minimum(share, 1.0) * (leg[:, 0] - speed)
+        speed = leg[-1, 0]
+        yield leg
+
+
+def _car_legs(rng: np.random.Generator, chassis: Chassis) -> Iterator[Floats]:
+    """Yield streets and junctions without end, with a red light now and then."""
+    while True:
+        street = _hold(chassis.top_speed_mps * rng.uniform(0.6, 1.0), 0.0, rng.uniform(8.0, 20.0))
+        street[:, 1] = 0.03 * _wander(rng, len(street), 2.0)
+        yield street
+        if rng.random() < 0.25:
+            yield _hold(0.0, 0.0, chassis.top_speed_mps / chassis.accel_limit_mps2 + 5.0)
+        yield _hold(5.0, 0.0, 4.0)
+        turn = rng.uniform(0.25, chassis.top_yaw_rate_radps)
+        yield _hold(5.0, turn * rng.choice([-1, 1]), rng.uniform(1.0, 1.8) / turn)
+
+
+def random_commands(
+    rng: np.random.Generator, chassis: Chassis, t: Floats, rest_s: float, car: bool
+) -> Floats:
+    """Return a (speed, yaw rate) row for each time in `t`, after `rest_s` of standing."""
+    index = (t * COMMAND_HZ).astype(int)
+    start = [_hold(0.0, 0.0, rest_s)] if rest_s else []
+    legs, count = [], 0
+    for leg in itertools.chain(start, (_car_legs if car else _robot_legs)(rng, chassis)):
+        legs.append(leg)
+        count += len(leg)
+        if count > index[-1]:
+            break
+    commands = np.concatenate(legs)
+    limit = CORNERING_LIMIT_MPS2 / np.maximum(abs(commands[:, 0]), 0.1)
+    commands[:, 1] = np.clip(commands[:, 1], -limit, limit)
+    return commands[index]
