@@ -1,0 +1,1 @@
+"""What both nodes need from ROS 2. Only nodes and commands that go live import this."""

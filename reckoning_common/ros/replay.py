@@ -1,0 +1,169 @@
+"""Publish a bag with /clock, at any rate, without losing messages."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from time import monotonic, sleep
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rosgraph_msgs.msg import Clock
+
+from reckoning_common.bags import BagReader
+from reckoning_common.cli import progress
+from reckoning_common.errors import ReckoningError
+from reckoning_common.ros import qos
+from reckoning_common.ros.spin import temporary_node
+from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP
+
+CLOCK_PERIOD_S = 0.025  # `ros2 bag play --clock` also sends 40 a second.
+ANY_SUBSCRIBER_WAIT_S = 5.0
+NAMED_SUBSCRIBER_WAIT_S = 120.0
+# Discovery runs both ways, and a best-effort reader drops what comes before its side is done.
+DISCOVERY_SETTLE_S = 1.0
+# A best-effort reader cannot ask again for what its transport had no room for. A pause after each
+# burst lets it drain; this caps the player at about 10,000 messages a second.
+BURST_MESSAGES, BURST_PAUSE_S = 16, 0.001
+STALLED_READER_S = 60.0
+# Every node subscribes to some of these, so they do not show that the data's reader is up.
+BACKGROUND_TOPICS = ("/clock", "/tf", "/tf_static", "/rosout", "/parameter_events", "/diagnostics")
+
+Keep = Callable[[str, int], bool]
+
+
+@dataclass
+class Played:
+    """What was sent, by topic, and the topics whose message type is not installed."""
+
+    sent: Counter[str] = field(default_factory=Counter)
+    skipped: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        """Describe it."""
+        return [f"{topic}: {count} messages" for topic, count in sorted(self.sent.items())] + [
+            f"{topic}: skipped, its message type is not installed" for topic in self.skipped
+        ]
+
+
+def play(
+    path: Path,
+    *,
+    rate: float = 1.0,
+    loop: bool = False,
+    keep: Keep | None = None,
+    topics: Collection[str] = (),
+    exclude: Collection[str] = (),
+    wait_for: Collection[str] = (),
+) -> Played:
+    """Publish a bag, or only its `topics`, until it ends; if looped, until interrupted.
+
+    `keep(topic, index)` is asked for each message, counted from 0 within its topic and pass.
+    Playing starts once each topic in `wait_for` has a subscriber; with none named, once any topic
+    has one, or after five seconds.
+    """
+    if not rate > 0:
+        raise ReckoningError(f"the rate must be above 0, not {rate:g}")
+    with BagReader(path) as bag, temporary_node("player") as node:
+        for name in (*topics, *wait_for):
+            if name not in bag.topics:
+                raise ReckoningError(f"{path}: no topic {name}; it has {bag.describe_topics()}")
+        player = _Player(node, bag, [t for t in topics or bag.topics if t not in exclude], rate)
+        player.await_subscribers(wait_for)
+        try:
+            player.play_once(keep)
+            while loop:
+                player.play_once(keep)
+            player.await_delivery()
+        except KeyboardInterrupt:
+            pass
+        return player.played
+
+
+class _Player:
+    def __init__(self, node: Node, bag: BagReader, topics: list[str], rate: float) -> None:
+        self.played = Played()
+        self._bag, self._rate = bag, rate
+        self._publishers: dict[str, Publisher] = {}
+        for topic in (bag.topics[name] for name in topics if bag.topics[name].count):
+            package, _, name = topic.type.rpartition("/")
+            try:
+                kind = getattr(import_module(package.replace("/", ".")), name)
+            except (ImportError, AttributeError):
+                self.played.skipped.append(topic.name)
+                continue
+            profile = qos.TF_STATIC if topic.latched else qos.LOSSLESS
+            self._publishers[topic.name] = node.create_publisher(kind, topic.name, profile)
+        if not self._publishers:
+            raise ReckoningError(
+                f"{bag.path}: nothing to play with the installed message types; "
+                f"it has {bag.describe_topics()}"
+            )
+        # A simulator's bag brings the clock that its stamps are on.
+        own_clock = "/clock" not in self._publishers
+        self._clock = node.create_publisher(Clock, "/clock", qos.LATEST) if own_clock else None
+        self._clock_due = self._started = 0.0
+
+    def await_subscribers(self, named: Collection[str]) -> None:
+        data_topics = [topic for topic in self._publishers if topic not in BACKGROUND_TOPICS]
+        deadline = monotonic() + (NAMED_SUBSCRIBER_WAIT_S if named else ANY_SUBSCRIBER_WAIT_S)
+        while monotonic() < deadline:
+            heard = {t for t, p in self._publishers.items() if p.get_subscription_count()}
+            if heard.issuperset(named) if named else heard.intersection(data_topics):
+                sleep(DISCOVERY_SETTLE_S)
+                return
+            sleep(0.05)
+        if named:
+            raise ReckoningError(f"nothing subscribed to {', '.join(named)}; is the node running?")
+
+    def play_once(self, keep: Keep | None) -> None:
+        bag, seen = self._bag, Counter[str]()
+        start_ns, self._started = bag.start_ns, monotonic()
+        total = sum(bag.topics[topic].count for topic in self._publishers)
+        burst = 0
+        with progress(f"Playing {bag.path.name}", total) as advance:
+            for topic, recorded_ns, data in bag.cdr(self._publishers):
+                seen[topic] += 1
+                advance(1)
+                burst = 0 if self._wait_until(recorded_ns, start_ns) else burst + 1
+                if burst and burst % BURST_MESSAGES == 0:
+                    sleep(BURST_PAUSE_S)
+                if keep is None or keep(topic, seen[topic] - 1):
+                    self._send(topic, data)
+        self._send_clock(bag.end_ns)
+
+    def await_delivery(self) -> None:
+        for publisher in self._publishers.values():
+            publisher.wait_for_all_acked(Duration(seconds=STALLED_READER_S))
+
+    def _wait_until(self, recorded_ns: int, start_ns: int) -> bool:
+        """Keep the clock ticking until a message is due. Say whether there was time to sleep."""
+        due = self._started + (recorded_ns - start_ns) * 1e-9 / self._rate
+        slept = False
+        while True:
+            now = monotonic()
+            if now >= self._clock_due:
+                self._clock_due = now + CLOCK_PERIOD_S
+                early_ns = int((due - now) * self._rate * 1e9) if now < due else 0
+                self._send_clock(recorded_ns - early_ns)
+            if now >= due:
+                return slept
+            sleep(min(due, self._clock_due) - now)
+            slept = True
+
+    def _send_clock(self, time_ns: int) -> None:
+        if self._clock is not None:
+            self._clock.publish(LITTLE_ENDIAN + STAMP.pack(*divmod(time_ns, 1_000_000_000)))
+
+    def _send(self, topic: str, data: bytes) -> None:
+        blocked_at = monotonic()
+        while True:
+            try:
+                self._publishers[topic].publish(data)
+                break
+            except RuntimeError:  # DDS gives up after 0.1 s when a reliable reader is full.
+                if monotonic() - blocked_at > STALLED_READER_S:
+                    raise ReckoningError(f"a subscriber of {topic} has stopped reading") from None
+        self.played.sent[topic] += 1

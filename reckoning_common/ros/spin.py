@@ -1,0 +1,84 @@
+"""Start ROS, spin a node at the least cost, and stop cleanly."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+
+import rclpy
+from rclpy.executors import Executor, SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+
+from reckoning_common.errors import ReckoningError
+
+STOP_POLL_S = 0.5  # The longest that a signal waits to be noticed when no message arrives.
+
+
+def cheapest_executor() -> Executor:
+    """The events executor, which halves the cost of a message, where rclpy has it."""
+    if find_spec("rclpy.experimental") is None:
+        return SingleThreadedExecutor()
+    return import_module("rclpy.experimental").EventsExecutor()
+
+
+@contextmanager
+def ros_context() -> Iterator[None]:
+    """ROS for the length of a block. Signals are left to Python, so ROS never stops mid-publish."""
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        yield
+    finally:
+        rclpy.try_shutdown()
+
+
+@contextmanager
+def temporary_node(name: str) -> Iterator[Node]:
+    """A node for one command, named so that two commands can run at once."""
+    with ros_context():
+        node = Node(f"{name}_{os.getpid()}", start_parameter_services=False, enable_rosout=False)
+        try:
+            yield node
+        finally:
+            node.destroy_node()
+
+
+def run_node(make_node: Callable[[], Node]) -> int:
+    """Spin a node until SIGINT or SIGTERM, and return the process's exit status.
+
+    A ReckoningError, from the constructor or a callback, ends it with one line and status 1. Any
+    other failure in a callback is logged and the node carries on: a robot depends on it.
+    """
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _frame: signals.append(received))
+    with ros_context():
+        try:
+            node = make_node()
+            _spin(node, signals)
+        except ReckoningError as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 1
+    return 0
+
+
+def _spin(node: Node, signals: list[int]) -> None:
+    executor = cheapest_executor()
+    executor.add_node(node)
+    try:
+        while not signals:
+            try:
+                # The events executor's spin() hangs in some builds of rclpy; this does not.
+                executor.spin_until_future_complete(Future(), STOP_POLL_S)
+            except ReckoningError:
+                raise
+            except Exception:
+                node.get_logger().error(traceback.format_exc(), throttle_duration_sec=5.0)
+    finally:
+        executor.shutdown()
+        node.destroy_node()
