@@ -10,6 +10,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import rclpy
+from rclpy.context import Context
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -20,11 +21,11 @@ from reckoning_common.errors import ReckoningError
 STOP_POLL_S = 0.5  # The longest that a signal waits to be noticed when no message arrives.
 
 
-def cheapest_executor() -> Executor:
+def cheapest_executor(context: Context | None = None) -> Executor:
     """The events executor, which halves the cost of a message, where rclpy has it."""
     if find_spec("rclpy.experimental") is None:
-        return SingleThreadedExecutor()
-    return import_module("rclpy.experimental").EventsExecutor()
+        return SingleThreadedExecutor(context=context)
+    return import_module("rclpy.experimental").EventsExecutor(context=context)
 
 
 @contextmanager
