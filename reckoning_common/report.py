@@ -14,7 +14,7 @@ import yaml
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from reckoning_common.outputs import atomic_output
+from reckoning_common.outputs import atomic_output, refuse_existing
 
 METRICS_FORMAT_VERSION = 1
 FIGURE_DPI = 110
@@ -39,6 +39,12 @@ def png_bytes(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=FIGURE_DPI)
     return buffer.getvalue()
+
+
+def refuse_existing_report(folder: Path) -> None:
+    """Stop before any work is done if `folder` holds a report already."""
+    for name in ("report.html", "metrics.json", "config.yaml"):
+        refuse_existing(folder / name)
 
 
 class Report:
@@ -75,7 +81,13 @@ class Report:
             f"<figcaption>{escape(caption)}</figcaption></figure>"
         )
 
-    def write(self, folder: Path, metrics: Mapping[str, Any], config: Mapping[str, Any]) -> Path:
+    def write(
+        self,
+        folder: Path,
+        metrics: Mapping[str, Any],
+        config: Mapping[str, Any],
+        overwrite: bool = False,
+    ) -> Path:
         """Write report.html, metrics.json and config.yaml into `folder`; return the page's path."""
         config_text = yaml.safe_dump(_plain(config), sort_keys=False, default_flow_style=None)
         figures = {"format_version": METRICS_FORMAT_VERSION, **_plain(metrics)}
@@ -89,13 +101,14 @@ class Report:
                 f"<h2>Settings</h2><pre>{escape(config_text)}</pre></body></html>\n",
             ]
         )
-        folder.mkdir(parents=True, exist_ok=True)
+        if not overwrite:
+            refuse_existing_report(folder)
         for name, text in (
             ("metrics.json", json.dumps(figures, indent=2) + "\n"),
             ("config.yaml", config_text),
             ("report.html", page),
         ):
-            with atomic_output(folder / name) as temporary:
+            with atomic_output(folder / name, overwrite) as temporary:
                 temporary.write_text(text, encoding="utf-8", errors="replace")
         return folder / "report.html"
 

@@ -20,7 +20,9 @@ from reckoning_common.errors import ReckoningError
 SEPARATORS = (",", ";", "\t", "|", " ")  # a space stands for any run of white space
 SAMPLE_LINES = 200
 BLOCK_LINES = 8192
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,'\u00a0\u202f]*(?<!,)|[.,]\d+)(e[-+]?\d+)?|-?nan|-?inf", re.I)
+_NUMBER = re.compile(
+    r"[-+\u2212]?(\d[\d.,'\u00a0\u202f]*(?<!,)|[.,]\d+)(e[-+]?\d+)?|-?nan|-?inf", re.I
+)
 _NO_CONTENT = re.compile(r'[\s,;|"\x1a]*')
 _COMMENT_MARKS = ("#", "%", "//")
 
@@ -54,7 +56,7 @@ class Table:
         """Yield blocks of rows, as their line numbers and their cells."""
         lines = (
             (number, line)
-            for number, line in _lines(self.path)
+            for number, line in text_lines(self.path)
             if number >= self.first_line and not line.lstrip(' "').startswith(_COMMENT_MARKS)
         )
         while block := list(islice(lines, BLOCK_LINES)):
@@ -114,7 +116,7 @@ def column_key(name: str) -> str:
 
 def open_table(path: Path) -> Table:
     """Find the layout of the table in a UTF-8 text file."""
-    sample = list(islice(_lines(path), SAMPLE_LINES))
+    sample = list(islice(text_lines(path), SAMPLE_LINES))
     if any("\0" in line for _, line in sample):
         raise ReckoningError(f"{path}: not UTF-8 text; save it as CSV in UTF-8")
     body = [(n, line) for n, line in sample if not line.lstrip(' "').startswith(_COMMENT_MARKS)]
@@ -138,7 +140,7 @@ def open_table(path: Path) -> Table:
     return Table(path, names, width, separator, "," if commas > points else ".", first_line)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
+def text_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Yield the lines that hold something, with their numbers."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
@@ -165,7 +167,8 @@ def _fit(lines: list[str], separator: str) -> int:
     rows = [_split(line, separator) for line in lines]
     numbers = sum(_is_number(cell) for row in rows if len(row) > 1 for cell in row)
     garbled = sum(
-        not _is_number(cell) and re.fullmatch(r"[-+\d.,e]*([\s;|]+[-+\d.,e]+)+", cell.strip()) is not None
+        not _is_number(cell)
+        and re.fullmatch(r"[-+\d.,e]*([\s;|]+[-+\d.,e]+)+", cell.strip()) is not None
         for row in rows
         if len(row) > 1
         for cell in row

@@ -54,7 +54,7 @@ def read_packed(bag: BagReader, topic: str, floats: int) -> Iterator[PackedBlock
 def write_packed(
     bag: BagWriter, topic: str, template: Any, stamps_ns: NDArray[np.int64], values: NDArray[Any]
 ) -> None:
-    """Append a copy of `template` for each stamp, with its last float64s set to a row of `values`."""
+    """Append a copy of `template` for each stamp, its last float64s set to a row of `values`."""
     bag.add_topic(topic, template.__msgtype__)
     pattern = np.frombuffer(bag.serialize(template), np.uint8)
     # A TFMessage has no header of its own: its transform's follows the count of transforms.

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from reckoning_common.bags.types import ros2_types
 from reckoning_common.errors import ReckoningError
+from reckoning_common.outputs import atomic_output
 
 NANOSECONDS = 1_000_000_000
 LATEST_STAMP_S = 2**31 - 1  # builtin_interfaces/Time counts seconds in an int32
@@ -129,12 +129,8 @@ def write_bag(path: Path, definitions: Mapping[str, str] | None = None) -> Itera
 
     `definitions` maps 'pkg/msg/Name' to .msg text for types that Jazzy's core lacks.
     """
-    if path.exists():
-        raise ReckoningError(f"{path}: exists already, and a bag is never overwritten")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # The storage file is named after its folder, so the unfinished bag has the final name too.
-    with TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
-        unfinished = Path(scratch, path.name)
-        with Writer(unfinished, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
-            yield BagWriter(writer, definitions or {})
-        unfinished.rename(path)
+    with (
+        atomic_output(path) as draft,
+        Writer(draft, version=8, storage_plugin=StoragePlugin.MCAP) as writer,
+    ):
+        yield BagWriter(writer, definitions or {})

@@ -1,0 +1,132 @@
+"""Drives in ROS 1 and ROS 2 bags: the IMU, the wheels and the mounting."""
+
+import logging
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from formerreckoning_ros.core.estimate import WHEEL_WIDTH, Mount
+from formerreckoning_ros.core.tf_mount import mount_from_tree
+from formerreckoning_ros.recordings.bag_truth import TF_TYPE, find_truth, stream_bag_truth
+from formerreckoning_ros.recordings.options import ReadOptions
+from formerreckoning_ros.recordings.ordering import stream_imu, stream_in_order
+from formerreckoning_ros.recordings.recording import Chunk, Recording, Truth
+from reckoning_common.bags import BagReader, Topic, read_packed
+from reckoning_common.errors import ReckoningError
+from reckoning_common.frames import FrameTree
+
+IMU_TYPE = "sensor_msgs/msg/Imu"
+# sensor_msgs/Imu ends with the angular velocity, the acceleration, and a 3x3 covariance after each.
+IMU_FLOATS = 24
+IMU_COLUMNS = [0, 1, 2, 12, 13, 14]
+# For each type of wheel message, the float64s from its twist to its end.
+TWIST_FLOATS = {
+    "nav_msgs/msg/Odometry": 42,
+    "geometry_msgs/msg/TwistWithCovarianceStamped": 42,
+    "geometry_msgs/msg/TwistStamped": 6,
+}
+TWIST_COLUMNS = [0, 5]
+BASE_NAMES = ("base_link", "base_footprint")
+TF_MESSAGES_SEARCHED = 500  # ROS 1 repeats its fixed transforms on /tf, ten times a second
+
+log = logging.getLogger(__name__)
+
+
+def open_bag(path: Path, name: str, options: ReadOptions) -> Recording:
+    """Find the topics and the mounting now; the messages stream later."""
+    with BagReader(path) as bag:
+        imu = bag.find_topic(IMU_TYPE, name=options.imu_topic, option="--imu-topic")
+        wheel = None
+        if options.wheel_topic:
+            wheel = bag.find_topic(*TWIST_FLOATS, name=options.wheel_topic)
+        _, _, first = next(bag.messages([imu.name]))
+        _require_both_sensors(path, imu, first)
+        frame = first.header.frame_id
+        tree = _fixed_frames(bag, options.base_frame, frame)
+        truth = find_truth(bag, options.truth)
+
+    def logged() -> Iterator[np.ndarray]:
+        return _rows(path, imu.name, IMU_FLOATS, IMU_COLUMNS)
+
+    def chunks() -> Iterator[Chunk]:
+        wheels = _rows(path, wheel.name, TWIST_FLOATS[wheel.type], TWIST_COLUMNS) if wheel else ()
+        ordered_wheels = stream_in_order(wheels, f"{path} {options.wheel_topic}", required=2)
+        return _with_wheels(stream_imu(logged(), f"{path} {imu.name}"), ordered_wheels, path, wheel)
+
+    def truth_parts() -> Iterator[Truth]:
+        return stream_bag_truth(path, truth, tree, options.base_frame) if truth else iter(())
+
+    return Recording(
+        name,
+        chunks,
+        cache(lambda: Truth.joined(list(truth_parts()))),
+        _mount(path, tree, options.base_frame, frame),
+        samples=imu.count,
+        imu_frame=frame,
+        logged=logged,
+        truth_parts=truth_parts,
+    )
+
+
+def _require_both_sensors(path: Path, topic: Topic, message: object) -> None:
+    for field in ("angular_velocity", "linear_acceleration"):
+        vector, covariance = getattr(message, field), getattr(message, f"{field}_covariance")
+        if covariance[0] == -1 and not (vector.x or vector.y or vector.z):
+            raise ReckoningError(f"{path}: {topic.name} has no {field}; both sensors are needed")
+
+
+def _fixed_frames(bag: BagReader, base_frame: str, imu_frame: str) -> FrameTree:
+    tree = FrameTree()
+    topics = [topic.name for topic in bag.topics_of(TF_TYPE)]
+    static = [name for name in topics if name.endswith("tf_static")]
+    for _, _, message in islice(bag.messages(static), TF_MESSAGES_SEARCHED):
+        tree.add_transforms(message.transforms)
+    if tree.lookup(base_frame, imu_frame) is None:
+        others = bag.messages([name for name in topics if name not in static])
+        for _, _, message in islice(others, TF_MESSAGES_SEARCHED):
+            transforms = message.transforms
+            tree.add_transforms(t for t in transforms if t.child_frame_id.strip("/") != base_frame)
+    return tree
+
+
+def _mount(path: Path, tree: FrameTree, base_frame: str, imu_frame: str) -> Mount | None:
+    mount = mount_from_tree(tree, base_frame, imu_frame)
+    if mount is None and imu_frame in tree:
+        # A namespaced robot, or one whose only base frame is the footprint.
+        bases = [f for f in sorted(tree.frames(), reverse=True) if f.endswith(BASE_NAMES)]
+        for base in bases:
+            if mount := mount_from_tree(tree, base, imu_frame):
+                log.warning("%s: TF has no %s, so %s stands in for it", path, base_frame, base)
+                break
+    return mount
+
+
+def _rows(path: Path, topic: str, floats: int, columns: list[int]) -> Iterator[np.ndarray]:
+    with BagReader(path) as bag:
+        unstamped = None
+        for block in read_packed(bag, topic, floats):
+            if unstamped is None and (unstamped := not block.stamp_s.any()):
+                log.warning("%s: %s has zero stamps; the recorder's times are used", path, topic)
+            stamps = block.recorded_s if unstamped else block.stamp_s
+            yield np.column_stack([stamps, block.values[:, columns]])
+
+
+def _with_wheels(
+    imu: Iterator[np.ndarray], wheels: Iterator[np.ndarray], path: Path, topic: Topic | None
+) -> Iterator[Chunk]:
+    waiting, start_s, overlapped = np.empty((0, WHEEL_WIDTH)), np.inf, False
+    for rows in imu:
+        start_s, end_s = min(start_s, rows[0, 0]), rows[-1, 0]
+        while not len(waiting) or waiting[-1, 0] <= end_s:
+            if (more := next(wheels, None)) is None:
+                break
+            waiting = np.concatenate([waiting, more])
+        due = int(np.searchsorted(waiting[:, 0], end_s, "right"))
+        overlapped = overlapped or (due > 0 and waiting[due - 1, 0] >= start_s)
+        yield Chunk(rows, waiting[:due])
+        waiting = waiting[due:]
+    if topic and not overlapped:
+        raise ReckoningError(f"{path}: {topic.name} and the IMU are stamped on different clocks")

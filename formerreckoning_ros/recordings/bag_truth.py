@@ -1,0 +1,164 @@
+"""Truth in a bag: Odometry, PoseStamped, PoseWithCovarianceStamped, NavSatFix or TF."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation, Slerp
+
+from formerreckoning_ros.recordings.ordering import in_order, stream_in_order
+from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Truth, truth_rows
+from reckoning_common.bags import BagReader, Topic, read_packed, stamp_seconds
+from reckoning_common.errors import ReckoningError
+from reckoning_common.frames import FrameTree
+
+TF_TYPE = "tf2_msgs/msg/TFMessage"
+FIX_TYPE = "sensor_msgs/msg/NavSatFix"
+ODOMETRY_TYPE = "nav_msgs/msg/Odometry"
+# For each type, the float64s from its pose to its end.
+POSE_FLOATS = {
+    ODOMETRY_TYPE: 85,
+    "geometry_msgs/msg/PoseWithCovarianceStamped": 43,
+    "geometry_msgs/msg/PoseStamped": 7,
+    "geometry_msgs/msg/TransformStamped": 7,
+}
+# A variance this large says that the quantity is unknown; robots' own drivers use 1e6 and more.
+UNKNOWN_VARIANCE = 1e6
+ATTITUDE_VARIANCE, LINEAR_VELOCITY, VELOCITY_VARIANCE = 42, slice(43, 46), 49
+MOVING_MPS = 0.05
+WGS84_RADIUS_M, WGS84_ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3
+_TRUTH_NAME = re.compile(r"truth|mocap|vicon|optitrack|(^|[/_])gt($|[/_])", re.I)
+
+
+def find_truth(bag: BagReader, asked: str | None) -> Topic | str | None:
+    """Return the topic or the TF frame with the truth.
+
+    Unasked, only a topic whose name says so, or the only GNSS topic, is taken: wheel odometry and
+    goals have the same types as truth does.
+    """
+    if asked and asked.startswith("tf:"):
+        return asked.removeprefix("tf:").strip("/")
+    if asked and asked.strip("/") == "tf":
+        raise ReckoningError("--truth: name the fixed frame of TF, as in tf:map")
+    if asked:
+        return bag.find_topic(*POSE_FLOATS, FIX_TYPE, name=asked)
+    named = [t for t in bag.topics_of(*POSE_FLOATS, FIX_TYPE) if _TRUTH_NAME.search(t.name)]
+    found = named or bag.topics_of(FIX_TYPE)
+    return found[0] if len(found) == 1 else None
+
+
+def stream_bag_truth(
+    path: Path, source: Topic | str, tree: FrameTree, base_frame: str
+) -> Iterator[Truth]:
+    """Yield consecutive parts of the truth."""
+    with BagReader(path) as bag:
+        if isinstance(source, str):
+            blocks = iter([_tf_rows(bag, source, base_frame, tree)])
+        elif source.type == FIX_TYPE:
+            blocks = _fix_rows(bag, source)
+        else:
+            blocks = _pose_rows(bag, source, tree, base_frame)
+        yield from map(Truth.from_rows, stream_in_order(blocks, f"{path} (truth)", required=4))
+
+
+def _pose_rows(bag: BagReader, topic: Topic, tree: FrameTree, base: str) -> Iterator[np.ndarray]:
+    for block in read_packed(bag, topic.name, POSE_FLOATS[topic.type]):
+        sound = np.isfinite(block.values[:, :7]).all(axis=1)
+        t, values = block.stamp_s[sound], block.values[sound]
+        position, quaternion = values[:, :3], values[:, 3:7]
+        unknown = values.shape[1] > 7 and (values[:, ATTITUDE_VARIANCE] >= UNKNOWN_VARIANCE).all()
+        placeholder = unknown and (quaternion == (0, 0, 0, 1)).all()
+        if placeholder or not len(t) or (np.linalg.norm(quaternion, axis=1) < 0.5).any():
+            yield truth_rows(t, position)
+            continue
+        rotation, velocity = Rotation.from_quat(quaternion), None
+        child_from_base = tree.lookup(getattr(block.first, "child_frame_id", ""), base)
+        if child_from_base is not None and not np.allclose(child_from_base, np.eye(4)):
+            position = position + rotation.apply(child_from_base[:3, 3])
+            rotation = rotation * Rotation.from_matrix(child_from_base[:3, :3])
+        elif (
+            topic.type == ODOMETRY_TYPE and (values[:, VELOCITY_VARIANCE] < UNKNOWN_VARIANCE).all()
+        ):
+            velocity = rotation.apply(values[:, LINEAR_VELOCITY])
+            velocity = velocity if _explains(velocity, t, position) else None
+        yield truth_rows(t, position, rotation.as_quat(), velocity)
+
+
+def _explains(velocity: np.ndarray, t: np.ndarray, position: np.ndarray) -> bool:
+    """Check a twist against the path: some are left empty, and Gazebo's is in the world's axes."""
+    each_second = np.unique(np.floor(t), return_index=True)[1]
+    integral = np.cumsum(velocity * np.diff(t, prepend=t[0])[:, None], axis=0)
+    claimed, moved = (np.diff(path[each_second], axis=0) for path in (integral, position))
+    size_m = np.maximum(np.linalg.norm(claimed, axis=1), np.linalg.norm(moved, axis=1))
+    moving = size_m > MOVING_MPS
+    agrees = np.linalg.norm(claimed - moved, axis=1)[moving] < 0.3 * size_m[moving]
+    return bool(agrees.sum() >= 0.8 * moving.sum())
+
+
+def _fix_rows(bag: BagReader, topic: Topic) -> Iterator[np.ndarray]:
+    """Yield metres east, north and up from the first fix."""
+    fixes = (
+        (stamp_seconds(fix.header.stamp), fix.latitude, fix.longitude, fix.altitude)
+        for _, _, fix in bag.messages([topic.name])
+        if fix.status.status >= 0 and abs(fix.latitude) + abs(fix.longitude) > 0
+    )
+    origin = None
+    while block := list(islice(fixes, CHUNK_SAMPLES)):
+        t, latitude, longitude, altitude = np.array(block).T
+        latitude, longitude = np.radians(latitude), np.radians(longitude)
+        altitude = np.nan_to_num(altitude)  # a receiver without height says NaN
+        normal_m = WGS84_RADIUS_M / np.sqrt(1 - WGS84_ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
+        axial_m = (normal_m + altitude) * np.cos(latitude)
+        polar_m = (normal_m * (1 - WGS84_ECCENTRICITY_SQUARED) + altitude) * np.sin(latitude)
+        earth = np.column_stack([axial_m * np.cos(longitude), axial_m * np.sin(longitude), polar_m])
+        if origin is None:
+            angles = [np.pi / 2 - latitude[0], np.pi / 2 + longitude[0]]
+            origin = earth[0], altitude[0], Rotation.from_euler("xz", angles).inv()
+        local = origin[2].apply(earth - origin[0])
+        local[:, 2] = altitude - origin[1]  # height, not distance from the tangent plane
+        yield truth_rows(t, local)
+
+
+def _tf_rows(bag: BagReader, fixed: str, base: str, tree: FrameTree) -> np.ndarray:
+    """Chain the transforms from a fixed frame down to the vehicle, at the lowest one's stamps."""
+    parents = {child: parent for child, (parent, _) in tree.parents.items()}
+    moving: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+    topics = [t.name for t in bag.topics_of(TF_TYPE) if not t.name.endswith("tf_static")]
+    for _, _, message in bag.messages(topics):
+        for each in message.transforms:
+            p, q, child = each.transform.translation, each.transform.rotation, each.child_frame_id
+            parents[child.lstrip("/")] = each.header.frame_id.lstrip("/")
+            stamp = stamp_seconds(each.header.stamp)
+            moving[child.lstrip("/")].append((stamp, p.x, p.y, p.z, q.x, q.y, q.z, q.w))
+    chain = [base]
+    while chain[-1] != fixed and chain[-1] in parents and len(chain) <= len(parents):
+        chain.append(parents[chain[-1]])
+    links = {frame: np.array(moving[frame]) for frame in chain[:-1] if frame in moving}
+    links = {f: in_order(r[np.abs(r[:, 4:]).max(axis=1) > 0.1], "TF") for f, r in links.items()}
+    if chain[-1] != fixed or not links or not all(map(len, links.values())):
+        raise ReckoningError(
+            f"{bag.path}: TF has no moving chain from {fixed} to {base}; "
+            f"above {base} it has {', '.join(chain[1:]) or 'nothing'}"
+        )
+    t = next(iter(links.values()))[:, 0]
+    position, rotation = np.zeros((len(t), 3)), Rotation.identity(len(t))
+    for frame in chain[:-1]:
+        if frame in links:
+            shift, turn = _interpolate(links[frame], t)
+        else:
+            pose = tree.parents[frame][1]
+            shift, turn = pose[:3, 3], Rotation.from_matrix(pose[:3, :3])
+        position, rotation = turn.apply(position) + shift, turn * rotation
+    since_s = max(rows[0, 0] for rows in links.values())
+    return truth_rows(t, position, rotation.as_quat())[t >= since_s]
+
+
+def _interpolate(poses: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, Rotation]:
+    if len(poses) == 1:
+        return poses[0, 1:4], Rotation.from_quat(poses[0, 4:])
+    stamps = poses[:, 0]
+    shift = np.column_stack([np.interp(t, stamps, axis) for axis in poses[:, 1:4].T])
+    return shift, Slerp(stamps, Rotation.from_quat(poses[:, 4:]))(t.clip(stamps[0], stamps[-1]))

@@ -1,0 +1,123 @@
+"""From rows as they were logged to rows sorted by stamp, finite and without repeats."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Recording, Truth
+from reckoning_common.errors import ReckoningError
+
+LONG_STEP_S = 1.0  # a live estimator takes a step back of this size for a new clock
+STRAY_ROWS = 100  # KITTI's loggers misplace a few dozen rows at a time; a new clock, thousands
+
+log = logging.getLogger(__name__)
+
+
+def in_order(rows: np.ndarray, source: str, required: int | None = None) -> np.ndarray:
+    """Sort rows by stamp; drop repeats, and rows whose first `required` columns are not finite."""
+    if not np.isfinite(rows[:, :required]).all():
+        rows = rows[np.isfinite(rows[:, :required]).all(axis=1)]
+    steps = np.diff(rows[:, 0])
+    if (steps > 0).all():
+        return rows
+    if steps.min() < -LONG_STEP_S and _overlaps_itself(rows):
+        raise _clock_reset(source, rows[steps.argmin(), 0], rows[steps.argmin() + 1, 0])
+    return rows[np.unique(rows[:, 0], return_index=True)[1]]
+
+
+def stream_in_order(
+    blocks: Iterable[np.ndarray], source: str, required: int | None = None
+) -> Iterator[np.ndarray]:
+    """Do what `in_order` does while holding back only one chunk of rows."""
+    held, first, done_s, late = None, None, -np.inf, 0
+    for block in blocks:
+        if not len(block):
+            continue
+        first = block[:2].copy() if first is None else first
+        rows = block if held is None else np.concatenate([held, block])
+        again = np.flatnonzero(np.diff(rows[:, 0]) < -LONG_STEP_S) + 1
+        loops = [row for row in again if np.array_equal(rows[row : row + 2], first)]
+        rows = rows[: loops[0]] if loops else rows
+        stale = rows[:, 0] <= done_s
+        if stale.any():
+            late += len(np.unique(rows[stale, 0]))
+            if late > STRAY_ROWS:
+                raise _clock_reset(source, np.nanmax(rows[:, 0], initial=done_s), rows[stale][0, 0])
+            rows = rows[~stale]
+        rows = in_order(rows, source, required)
+        ready, held = rows[:-CHUNK_SAMPLES], rows[-CHUNK_SAMPLES:]
+        if len(ready):
+            done_s = ready[-1, 0]
+            yield ready
+        if loops:
+            log.warning("%s: starts again from its first sample; one pass is read", source)
+            break
+    if held is not None and len(held):
+        yield held
+
+
+def stream_imu(blocks: Iterable[np.ndarray], source: str) -> Iterator[np.ndarray]:
+    """Order logged IMU rows, and refuse a log of which too little is left."""
+    logged = 0
+
+    def counted() -> Iterator[np.ndarray]:
+        nonlocal logged
+        for block in blocks:
+            logged += len(block)
+            yield block
+
+    kept, previous = 0, None
+    for rows in stream_in_order(counted(), source):
+        if previous is None:
+            rows = _without_lone_start(rows)
+        else:
+            yield previous
+        previous = rows
+        kept += len(rows)
+    if previous is None or kept < 2:
+        cause = "its stamps do not advance or its values are not numbers" if logged > 1 else "empty"
+        raise ReckoningError(f"{source}: no usable IMU samples ({cause})")
+    yield _without_lone_start(previous[::-1])[::-1]
+    if logged - kept > max(STRAY_ROWS, logged // 20):
+        log.warning(
+            "%s: %d of %d IMU samples repeat a stamp or are not finite, and were left out",
+            *(source, logged - kept, logged),
+        )
+
+
+def tidy_recording(
+    name: str, source: str, imu: np.ndarray, wheel: np.ndarray | None = None
+) -> Recording:
+    """Return the Recording, without truth, of logged rows that are in memory."""
+    ordered = np.concatenate(list(stream_imu([imu], source)))
+    wheel = None if wheel is None else in_order(wheel, source, required=2)
+    return replace(Recording.from_arrays(name, ordered, wheel), logged=lambda: iter([imu]))
+
+
+def tidy_truth(rows: np.ndarray, source: str) -> Truth | None:
+    """Return the Truth of logged rows, or None if none has a position."""
+    rows = in_order(rows, source, required=4)
+    return Truth.from_rows(rows) if len(rows) else None
+
+
+def _without_lone_start(rows: np.ndarray) -> np.ndarray:
+    """Drop leading samples that each stand alone: a stale first message, a zero or a wild stamp."""
+    alone = np.abs(np.diff(rows[:STRAY_ROWS, 0])) > LONG_STEP_S
+    return rows if alone.all() else rows[alone.argmin() :]
+
+
+def _overlaps_itself(rows: np.ndarray) -> bool:
+    """Tell two different passes over the same times from rows that are shuffled or repeated."""
+    stamps = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1]), 0]
+    steps_back = np.count_nonzero(np.diff(stamps) < 0)
+    alternations = np.count_nonzero(np.diff(np.argsort(stamps, kind="stable")) < 0)
+    return bool(alternations > STRAY_ROWS + 10 * steps_back)
+
+
+def _clock_reset(source: str, from_s: float, to_s: float) -> ReckoningError:
+    return ReckoningError(
+        f"{source}: the stamps step back from {from_s:.3f} to {to_s:.3f} s and go on from there; "
+        "the clock was reset or two sensors share the log, so split it"
+    )

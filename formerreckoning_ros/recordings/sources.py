@@ -1,0 +1,122 @@
+"""Telling the kinds of recording apart, and finding them in folders."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from formerreckoning_ros.recordings.imu_csv import open_csv
+from formerreckoning_ros.recordings.kitti import open_kitti, oxts_folder
+from formerreckoning_ros.recordings.npz import open_npz
+from formerreckoning_ros.recordings.options import ReadOptions
+from formerreckoning_ros.recordings.recording import Recording
+from formerreckoning_ros.recordings.truth_files import TRUTH_SUFFIXES, read_truth_file
+from reckoning_common.errors import ReckoningError
+
+BAG_SUFFIXES = (".bag", ".mcap", ".db3")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat")
+EUROC_IMU = Path("mav0/imu0/data.csv")
+EUROC_TRUTH = Path("mav0/state_groundtruth_estimate0/data.csv")
+KINDS = "a bag, a KITTI drive (the folder with oxts in it), a CSV log or an npz file"
+
+
+def open_recording(path: Path | str, **options: Any) -> Recording:
+    """Open a drive of any kind. The options are the fields of ReadOptions."""
+    path, asked = Path(path), ReadOptions(**options)
+    name = recording_name(path)
+    truth_file = _truth_file(asked.truth, name)
+    if truth_file is None and (path / EUROC_TRUTH).is_file():
+        truth_file = path / EUROC_TRUTH
+    recording = _open(path, name, replace(asked, truth=None) if truth_file else asked)
+    if truth_file is None:
+        return recording
+    return replace(recording, truth=cache(lambda: read_truth_file(truth_file)), truth_parts=None)
+
+
+def recording_name(path: Path) -> str:
+    """Return the stem that a recording's results are named after."""
+    path = path.resolve() if path.name in ("", "..") else path.absolute()
+    if path.name in ("oxts", "metadata.yaml"):
+        path = path.parent
+    return path.name if path.is_dir() and path.suffix not in BAG_SUFFIXES else path.stem
+
+
+def find_recordings(paths: Iterable[Path], distinct_names: bool = True) -> list[Path]:
+    """Replace each folder of recordings with the recordings in it."""
+    found: list[Path] = []
+    for path in paths:
+        if not path.is_dir() or _is_recording(path):
+            found.append(_existing(path))
+            continue
+        inside = [each for each in sorted(path.iterdir()) if _is_recording(each)]
+        inside = inside or sorted(oxts.parent for oxts in path.glob("*/*/oxts"))  # KITTI's dates
+        if not inside:
+            raise ReckoningError(f"{path}: no recording in this folder; expected {KINDS}")
+        found += inside
+    found = list({path.resolve(): path for path in found}.values())
+    name, count = Counter(map(recording_name, found)).most_common(1)[0]
+    if count > 1 and distinct_names:
+        clashing = " and ".join(str(path) for path in found if recording_name(path) == name)
+        raise ReckoningError(f"{clashing} are both called {name}; give them in separate commands")
+    return found
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise ReckoningError(f"{path}: no such file or folder")
+    return path
+
+
+def _is_bag(path: Path) -> bool:
+    if not path.is_dir():
+        return path.suffix in BAG_SUFFIXES or path.name == "metadata.yaml"
+    # A recorder that was killed leaves one storage file and no metadata.
+    return (path / "metadata.yaml").is_file() or [
+        each.suffix for each in path.iterdir() if not each.name.endswith(("-wal", "-shm"))
+    ] in ([".mcap"], [".db3"])
+
+
+def _is_recording(path: Path) -> bool:
+    if path.name.startswith("."):
+        return path.name == ".." and _is_recording(path.resolve())
+    if path.is_dir():
+        return _is_bag(path) or oxts_folder(path) is not None or (path / EUROC_IMU).is_file()
+    return path.suffix.lower() in (".npz", ".csv", ".tsv", *BAG_SUFFIXES)
+
+
+def _open(path: Path, name: str, options: ReadOptions) -> Recording:
+    suffix = _existing(path).suffix.lower()
+    is_table = (path / EUROC_IMU).is_file() or (path.is_file() and suffix in TABLE_SUFFIXES)
+    if (options.units or options.columns) and not is_table:
+        raise ReckoningError(f"{path}: --units and --columns are for CSV logs")
+    if _is_bag(path):
+        from formerreckoning_ros.recordings.bag import open_bag  # rosbags is slow to import
+
+        return open_bag(path, name, options)
+    if options.truth:
+        raise ReckoningError(f"--truth {options.truth}: no such file, and {path} is not a bag")
+    if suffix == ".npz" and path.is_file():
+        return open_npz(path, name, options)
+    oxts = oxts_folder(path)
+    if not (oxts or is_table):
+        raise ReckoningError(f"{path}: not a recording; expected {KINDS}")
+    if options.wheel_topic:
+        raise ReckoningError(f"{path}: wheels are read from bags and npz files only")
+    if oxts:
+        return open_kitti(oxts, name)
+    return open_csv(path / EUROC_IMU if path.is_dir() else path, name, options)
+
+
+def _truth_file(truth: str | None, name: str) -> Path | None:
+    """Return the file that --truth stands for, or None if it names a topic or a frame."""
+    path = Path(truth or "")
+    if not truth or not (path.exists() or path.suffix):
+        return None
+    if not path.is_dir():
+        return _existing(path)
+    for suffix in TRUTH_SUFFIXES:
+        if (path / f"{name}{suffix}").is_file():
+            return path / f"{name}{suffix}"
+    raise ReckoningError(f"--truth {path}: holds no {name}.tum")
