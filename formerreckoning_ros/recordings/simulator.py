@@ -70,8 +70,9 @@ def _wheel_odometry(scenario: Scenario, motion: Motion, rng: np.random.Generator
     """Return rows of stamp, speed and yaw rate, made from the speeds of the two sides."""
     wheels, chassis = scenario.wheels, scenario.chassis
     t = np.arange(motion.t[0], motion.t[-1], 1.0 / wheels.rate_hz)
-    speed = wheels.speed_scale * np.interp(t, motion.t, motion.speed)
-    turn = wheels.yaw_scale * np.interp(t, motion.t, motion.yaw_rate)
+    speed = wheels.speed_scale * np.interp(t - wheels.delay_s, motion.t, motion.speed)
+    turn = wheels.yaw_scale * np.interp(t - wheels.delay_s, motion.t, motion.yaw_rate)
+    turn += wheels.veer_radpm * speed
     sides = speed[:, None] + np.outer(turn, [-0.5, 0.5]) * chassis.track_m
     sides += rng.normal(0.0, wheels.noise_mps, sides.shape)
     sides[(speed == 0.0) & (abs(turn) < 0.01)] = 0.0  # encoders are silent at rest

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.recordings.simulator_scenario import Chassis, Ground, Scenario, Vibration
@@ -209,6 +210,7 @@ class SimulatedVehicle:
         mount = Rotation.from_euler("xyz", [imu.mount_rpy, imu.misalignment_rpy])
         self._rotation_base_from_imu = (mount[0] * mount[1]).as_matrix()
         self._bias = np.array([imu.gyro_bias_radps, imu.accel_bias_mps2], dtype=float)
+        self._noise = np.zeros((1, 2, 3))
         self._state = np.zeros((STATE_ROWS, 3))
         self._state[DRIVE, 0] = start_speed_mps
         self._state[POSITION, 0] = -start_speed_mps
@@ -224,6 +226,8 @@ class SimulatedVehicle:
         """Follow rows of (speed, yaw rate), each for one IMU period."""
         imu, moved = self.scenario.imu, self._move(commands)
         noise, walk = self._sensor_rng.standard_normal((len(moved), 2, 2, 3)).swapaxes(0, 1)
+        kept = math.exp(-2 * math.pi * imu.bandwidth_hz / imu.rate_hz)
+        noise, self._noise = lfilter([1.0 - kept], [1.0, -kept], noise, axis=0, zi=self._noise)
         root_hz = math.sqrt(imu.rate_hz)
         walk *= np.array([[imu.gyro_bias_walk], [imu.accel_bias_walk]]) / root_hz
         noise *= np.array([[imu.gyro_noise_density], [imu.accel_noise_density]]) * root_hz

@@ -84,6 +84,8 @@ class Wheels(NamedTuple):
     slips_per_minute: float = 0.0
     stuck_per_minute: float = 0.0
     dropouts_per_minute: float = 0.0
+    veer_radpm: float = 0.0  # false turning, from tyres of unequal size
+    delay_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,8 @@ def random_robot(rng: np.random.Generator, skid_steer: bool) -> Scenario:
         speed_scale=speed_scale,
         yaw_scale=speed_scale * (rng.uniform(1.2, 1.8) if skid_steer else rng.uniform(0.97, 1.03)),
         noise_mps=spread(rng, 0.001, 0.015),
+        veer_radpm=rng.normal(0.0, 0.002) / track_m,
+        delay_s=rng.uniform(0.0, 0.06),
     )
     return Scenario(chassis, vibration, ground, _random_imu(rng, track_m, ideal), wheels)
 
