@@ -17,10 +17,16 @@ Vector3 = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
 
 
+def _noise(default: float, description: str) -> Any:
+    return Field(default, ge=0, le=100, description=description)
+
+
 class Config(Settings):
     """Defaults here are the `robot` preset's; presets/*.yaml hold what the others change."""
 
-    preset: Literal["robot", "car", "kitti"] = Field("robot", description="Kind of vehicle and IMU.")
+    preset: Literal["robot", "car", "kitti"] = Field(
+        "robot", description="Kind of vehicle and IMU."
+    )
     model: str = Field("", description="Model file; empty for the preset's own.")
     use_network: bool = Field(True, description="Let the network correct the filter.")
     use_constraints: bool = Field(
@@ -34,6 +40,13 @@ class Config(Settings):
     two_d_mode: bool = Field(False, description="Publish zero height, roll and pitch.")
     sensor_timeout: float = Field(0.5, gt=0, le=60, description="Silence that is a fault, s.")
     transform_time_offset: float = Field(0.0, ge=-1, le=1, description="Added to TF stamps, s.")
+    reliable_input: bool = Field(
+        False, description="Subscribe reliably, for lossless replay; needs reliable publishers."
+    )
+    show_truth: bool = Field(False, description="Draw `ground_truth` as `true_path`, for RViz.")
+    initial_state_from: str = Field(
+        "", description="For replay: the node starts from this recording's first true state."
+    )
 
     imu_mount_rpy: Vector3 | None = Field(
         None, description="IMU's rotation in base_link, rad. Unset: from TF, else x forward, z up."
@@ -52,6 +65,61 @@ class Config(Settings):
     initial_orientation: Quaternion = Field(
         (0, 0, 0, 1), description="Goes with initial_velocity: x, y, z, w, with odom's z up."
     )
+
+    start_speed_std: float = _noise(0.3, "How unsure the speed is when starting from rest, m/s.")
+    start_tilt_std: float = _noise(0.05, "How unsure the tilt found from gravity is, rad.")
+    known_speed_std: float = _noise(0.05, "How unsure initial_velocity is, m/s.")
+    known_tilt_std: float = _noise(0.002, "How unsure initial_orientation's tilt is, rad.")
+
+    gravity: float = Field(9.80665, gt=1, le=20, description="Local gravity, m/s^2.")
+    gyro_noise: float = _noise(5e-4, "Gyro noise density, rad/s/sqrt(Hz).")
+    gyro_motion_noise: float = _noise(0.002, "Further gyro noise for each rad/s, sqrt(s).")
+    gyro_bias: Vector3 = Field((0, 0, 0), description="Expected gyro bias in base_link, rad/s.")
+    gyro_bias_std: float = _noise(0.02, "Spread of the gyro bias at start-up, rad/s.")
+    gyro_bias_drift: float = _noise(2e-5, "Random walk of the gyro bias, rad/s/sqrt(s).")
+    gyro_scale_error: float = Field(0.0, ge=-0.5, le=0.5, description="Excess of the yaw rate.")
+    gyro_scale_std: float = _noise(0.005, "Spread of gyro_scale_error.")
+    accel_noise: float = _noise(0.01, "Accelerometer noise density, m/s^2/sqrt(Hz).")
+    accel_motion_noise: float = _noise(0.01, "Further accelerometer noise for each m/s^2, sqrt(s).")
+    accel_bias: Vector3 = Field((0, 0, 0), description="Expected bias in base_link, m/s^2.")
+    accel_bias_std: float = _noise(0.2, "Spread of the accelerometer bias at start-up, m/s^2.")
+    accel_bias_drift: float = _noise(5e-4, "Random walk of that bias, m/s^2/sqrt(s).")
+
+    max_speed: float = Field(2.5, gt=0, le=150, description="The vehicle's top speed, m/s.")
+    side_model: Vector3 = Field(
+        (0, 0, 0),
+        description="Side speed per speed, per yaw rate, and per speed x side acceleration.",
+    )
+    rise_model: Vector3 = Field(
+        (0, 0, 0), description="Up speed per speed, per pitch rate, and per speed x acceleration."
+    )
+    vehicle_model_std: Vector3 = Field((0.03, 0.1, 0.002), description="Spread of those terms.")
+    mount_drift: float = _noise(1e-4, "Random walk of the mounting angles, rad/sqrt(s).")
+    side_noise: float = _noise(0.01, "Side speed that the model misses, over a second, m/s.")
+    rise_noise: float = _noise(0.01, "Up speed that the model misses, over a second, m/s.")
+    slip_noise: float = _noise(0.002, "Further side and up speed for each m/s of speed.")
+    side_noise_per_accel: float = _noise(0.02, "Further side speed for each m/s^2 sideways, s.")
+    rise_noise_per_rate: float = _noise(0.05, "Further up speed for each rad/s of pitch rate, m.")
+    gap_tilt_noise: float = _noise(0.01, "Tilt that a gap of one second hides, rad.")
+    gap_turn_noise: float = _noise(0.2, "Heading that a gap of one second hides, rad.")
+    gap_accel_noise: float = _noise(0.4, "Speed that a gap of one second hides, m/s.")
+
+    still_gyro_shake: float = _noise(0.02, "Most gyro vibration at rest, RMS rad/s.")
+    still_accel_shake: float = _noise(0.15, "Most accelerometer vibration at rest, RMS m/s^2.")
+    still_accel: float = _noise(0.04, "Least acceleration that ends a standstill, m/s^2.")
+    still_rate: float = _noise(0.005, "Least yaw rate that ends a standstill, rad/s.")
+    still_rate_noise: float = _noise(5e-4, "Angular rate at rest, over a second, rad/s.")
+
+    wheel_noise: float = _noise(0.01, "Noise of the wheel speed over a second, m/s.")
+    wheel_scale_std: float = _noise(0.02, "Spread of the wheel speed's scale error.")
+
+    network_scale_std: float = _noise(0.003, "Spread of the network's speed scale between drives.")
+    network_scale_drift: float = _noise(1e-4, "Random walk of that scale, 1/sqrt(s).")
+
+    correction_time: float = Field(
+        1.0, gt=0, le=1e4, description="Time over which corrections reach the published pose, s."
+    )
+    twist_noise: float = _noise(0.01, "Vibration in a single published velocity, m/s.")
 
 
 def load_config(chosen: Mapping[str, Any]) -> tuple[Config, ModelFile | None]:

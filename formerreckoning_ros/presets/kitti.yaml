@@ -1,1 +1,24 @@
-# Settings that differ from the defaults.
+# The KITTI car and its OXTS RT3003.
+imu_latency: 0.06
+gravity: 9.8085
+max_speed: 45.0
+start_speed_std: 5.0
+gyro_noise: 0.0002
+gyro_motion_noise: 0.001
+gyro_bias_std: 0.0001
+gyro_bias_drift: 0.000002
+gyro_scale_std: 0.001
+accel_noise: 0.005
+accel_motion_noise: 0.003
+accel_bias_std: 0.005
+accel_bias_drift: 0.0002
+side_model: [0.0, 0.0, -0.007]
+rise_model: [0.008, 1.2, -0.0047]
+vehicle_model_std: [0.005, 0.3, 0.002]
+side_noise: 0.03
+rise_noise: 0.03
+gap_turn_noise: 0.02
+still_gyro_shake: 0.004
+still_accel_shake: 0.1
+still_rate: 0.002
+twist_noise: 0.04

@@ -1,0 +1,65 @@
+"""What the state says about the sensors and the estimate, in words for the user."""
+
+import numpy as np
+
+from formerreckoning_ros.core.compiled import Record
+from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.core.estimate import Status
+from formerreckoning_ros.core.start import ALIGNMENT_S, GRAVITY_TOLERANCE
+from formerreckoning_ros.core.state import GYRO_BIAS, VELOCITY, WHEEL_SCALE
+
+MAX_PLAUSIBLE_RATE = 8.0  # rad/s, held for a fifth of a second: no ground vehicle does that
+UNKNOWN_SPEED_SHARE = 0.1  # of max_speed: a deviation above this is no longer an estimate
+COUNTERS = {
+    "samples": "samples",
+    "not_finite": "dropped: not finite or out of range",
+    "not_newer": "dropped: stamp did not advance",
+    "saturated": "saturated samples",
+    "gaps": "gaps",
+    "restarts": "filter restarts",
+}
+
+
+def sensor_errors(s: Record, config: Config) -> list[str]:
+    """Faults that make the estimate useless."""
+    errors = []
+    share = s.gravity_norm / config.gravity
+    if s.samples * s.period_s > ALIGNMENT_S and abs(share - 1) > GRAVITY_TOLERANCE:
+        if abs(s.gravity_norm - 1) < GRAVITY_TOLERANCE:
+            cause = "it seems to be in g; multiply it by 9.80665"
+        elif share < 1:
+            cause = "gravity must be left in"
+        else:
+            cause = "check the driver's units"
+        errors.append(f"the accelerometer reads {s.gravity_norm:.2f}, not 9.8 m/s^2: {cause}")
+    if s.peak_rate > MAX_PLAUSIBLE_RATE:
+        errors.append(f"the gyro read {s.peak_rate:.0f} rad/s: it seems to be in deg/s")
+    if s.not_newer > max(10, 5 * s.samples):
+        errors.append(f"IMU stamps do not advance (stuck at {s.stamp:.3f} s); stamp the header")
+    return errors
+
+
+def status_of(s: Record, config: Config) -> Status:
+    """Describe the filter and its inputs."""
+    warnings = []
+    if s.mount_guessed:
+        warnings.append(
+            "the IMU's z axis is not up and its mounting is unknown, so forward is a guess; "
+            "publish it on /tf_static or set imu_mount_rpy"
+        )
+    elif s.aligned and s.smooth_accel[2] < 0.5 * s.gravity_norm:
+        warnings.append("gravity is not along base_link's z: check the IMU's mounting")
+    speed_std = float(np.sqrt(abs(np.diag(s.covariance)[VELOCITY : VELOCITY + 3].sum())))
+    if speed_std > UNKNOWN_SPEED_SHARE * config.max_speed:
+        warnings.append(
+            f"the IMU alone cannot tell the speed (+-{speed_std:.2f} m/s) until a stop or turn"
+        )
+    values: dict[str, float | int | str] = {label: int(s[key]) for key, label in COUNTERS.items()}
+    values |= {
+        "rate (Hz)": round(1 / float(s.period_s), 1),
+        "speed deviation (m/s)": round(speed_std, 3),
+        "gyro bias (rad/s)": " ".join(f"{b:.5f}" for b in s.x[GYRO_BIAS : GYRO_BIAS + 3]),
+    }
+    if s.wheel_written:
+        values["wheel scale"] = round(1 + float(s.x[WHEEL_SCALE]), 4)
+    return Status(tuple(sensor_errors(s, config)), tuple(warnings), values)

@@ -1,0 +1,122 @@
+"""Everything the compiled core remembers between samples, as one flat record.
+
+"Body" axes are base_link's; the filter tracks the point where the IMU sits.
+"""
+
+import numpy as np
+
+from formerreckoning_ros.core.compiled import Record
+from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.core.estimate import WHEEL_WIDTH
+
+# The error state. Attitude and velocity errors are right-invariant: with hats on the estimate,
+#   R = exp(attitude) R^,   v = exp(attitude) v^ + velocity,   p = p^ + position.
+# Errors from GYRO_BIAS on are plain differences, and State.x holds those estimates.
+ATTITUDE, VELOCITY, POSITION = 0, 3, 6
+GYRO_BIAS, ACCEL_BIAS = 9, 12
+EARTH_RATE = 15  # odom's x and y; the vertical part cannot be told from gyro bias
+GYRO_SCALE = 17  # relative error of the yaw rate
+SIDE, RISE = 18, 21  # three coefficients each of the vehicle model
+NETWORK_SCALE = 24  # relative error of the network's speed, as tyres wear and warm up
+WHEEL_SCALE, WHEEL_YAW_SCALE = 25, 26
+SIZE = 28  # padded to a whole number of SIMD lanes
+
+WHEEL_QUEUE = 16384  # rows: a whole chunk of a recording, at four wheel samples per IMU sample
+
+# A row of the history that the network reads, at the network's own rate.
+HISTORY_RATE, HISTORY_ACCEL = 0, 3  # calibrated; gravity removed
+HISTORY_SPEED = 6  # forward speed, integrated without the filter's corrections
+HISTORY_SIDE_STD, HISTORY_RISE_STD = 7, 8
+HISTORY_MEASURED = 9  # 0 in a gap
+HISTORY_WIDTH = 10
+WINDOW = 512
+
+_FIELDS = {
+    # The stream
+    "stamp": (),
+    "period_s": (),
+    "raw": (6,),  # the last sample as it came
+    "gyro": (3,),  # the last sample in body axes
+    "accel": (3,),
+    "smooth_gyro": (3,),
+    "smooth_accel": (3,),
+    "gravity_norm": (),
+    "peak_rate": (),  # of the smoothed gyro, fading slowly
+    "mount_rotation": (4,),
+    "lever_arm": (3,),
+    "aligned_s": (),
+    "aligning_accel": (3,),
+    # The filter
+    "attitude": (4,),
+    "velocity": (3,),
+    "position": (3,),
+    "x": (SIZE,),
+    "covariance": (SIZE, SIZE),
+    "jacobian": (SIZE,),
+    "gain": (SIZE,),
+    "rate": (3,),  # calibrated
+    "acceleration": (3,),  # body axes, gravity removed
+    # Integrals over the running filter step, and the means over the last one
+    "step_s": (),
+    "rate_sum": (3,),
+    "acceleration_sum": (3,),
+    "velocity_sum": (3,),
+    "mean_rate": (3,),
+    "mean_acceleration": (3,),
+    "velocity_lag": (3,),  # mean body velocity over the step, less the latest
+    # The vehicle model
+    "constraint_std": (2,),
+    # Standstill
+    "shake": (2,),  # mean square of gyro and accelerometer about their smoothed values
+    "still_s": (),
+    # Wheels
+    "wheel_queue": (WHEEL_QUEUE, WHEEL_WIDTH),
+    "wheel_stamp": (),
+    # The network
+    "history": (WINDOW, HISTORY_WIDTH),
+    "history_sum": (HISTORY_WIDTH,),
+    "history_s": (),
+    "history_period_s": (),
+    "free_speed": (),
+    "network_due_s": (),
+    "network_log_odds": (),
+    # The published pose, less the filter's
+    "position_offset": (3,),
+    "attitude_offset": (3,),
+    "published_position": (3,),
+    "published_attitude": (4,),
+}
+_COUNTERS = (
+    "samples",
+    "not_finite",
+    "not_newer",
+    "saturated",
+    "gaps",
+    "restarts",
+    "aligned",
+    "mount_known",
+    "mount_guessed",
+    "history_rows",
+    "wheel_read",
+    "wheel_written",
+)
+STATE = np.dtype(
+    [(name, "f8", shape) for name, shape in _FIELDS.items()] + [(name, "i8") for name in _COUNTERS],
+    align=True,
+)
+
+
+def new_state() -> np.recarray:
+    """A blank state. Compiled entry points take the array, and work on its one record."""
+    return np.zeros(1, STATE).view(np.recarray)
+
+
+def settings_record(config: Config) -> Record:
+    """The config's numeric settings, under their own names, in a form that numba reads."""
+    values = {
+        name: np.asarray(getattr(config, name), float)
+        for name, field in Config.model_fields.items()
+        if isinstance(field.default, int | float | tuple)
+    }
+    dtype = np.dtype([(name, "f8", value.shape) for name, value in values.items()], align=True)
+    return np.array([tuple(values.values())], dtype)
