@@ -3,6 +3,7 @@
 This module imports little, so that `--help` is quick. Commands import their work when they run.
 """
 
+import logging
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -35,6 +36,7 @@ def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends it with one line on stderr and exit status 1."""
     # Unwinding, unlike the default action, lets unfinished outputs remove themselves.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    logging.basicConfig(format="warning: %(message)s")
     try:
         app(args=arguments)
     except (ReckoningError, OSError) as error:
@@ -47,6 +49,15 @@ def print_error(error: ReckoningError | OSError) -> None:
     named = isinstance(error, OSError) and error.filename
     text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
     print("error:", " ".join(str(text).splitlines()), file=sys.stderr)
+
+
+@contextmanager
+def needing_ros(job: str) -> Iterator[None]:
+    """Wrap imports of ROS, so that its absence is a one-line error."""
+    try:
+        yield
+    except ImportError as error:
+        raise ReckoningError(f"{job} needs ROS 2; source its setup file first ({error})") from None
 
 
 def parse_overrides(assignments: Iterable[str] | None) -> dict[str, Any]:

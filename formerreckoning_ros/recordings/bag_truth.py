@@ -64,6 +64,16 @@ def stream_bag_truth(
         yield from map(Truth.from_rows, stream_in_order(blocks, f"{path} (truth)", required=4))
 
 
+def read_bag_poses(path: Path, topic_name: str) -> Truth:
+    """Return all the poses on a topic."""
+    with BagReader(path) as bag:
+        topic = bag.find_topic(*POSE_FLOATS, name=topic_name)
+    poses = Truth.joined(list(stream_bag_truth(path, topic, FrameTree(), "base_link")))
+    if poses is None:
+        raise ReckoningError(f"{path}: {topic.name} holds no finite pose")
+    return poses
+
+
 def _pose_rows(bag: BagReader, topic: Topic, tree: FrameTree, base: str) -> Iterator[np.ndarray]:
     for block in read_packed(bag, topic.name, POSE_FLOATS[topic.type]):
         sound = np.isfinite(block.values[:, :7]).all(axis=1)
@@ -95,7 +105,7 @@ def _explains(velocity: np.ndarray, t: np.ndarray, position: np.ndarray) -> bool
     size_m = np.maximum(np.linalg.norm(claimed, axis=1), np.linalg.norm(moved, axis=1))
     moving = size_m > MOVING_MPS
     agrees = np.linalg.norm(claimed - moved, axis=1)[moving] < 0.3 * size_m[moving]
-    return bool(agrees.sum() >= 0.8 * moving.sum())
+    return bool(2 * agrees.sum() >= moving.sum())
 
 
 def _fix_rows(bag: BagReader, topic: Topic) -> Iterator[np.ndarray]:

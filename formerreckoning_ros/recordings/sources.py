@@ -11,7 +11,7 @@ from formerreckoning_ros.recordings.imu_csv import open_csv
 from formerreckoning_ros.recordings.kitti import open_kitti, oxts_folder
 from formerreckoning_ros.recordings.npz import open_npz
 from formerreckoning_ros.recordings.options import ReadOptions
-from formerreckoning_ros.recordings.recording import Recording
+from formerreckoning_ros.recordings.recording import Recording, Truth
 from formerreckoning_ros.recordings.truth_files import TRUTH_SUFFIXES, read_truth_file
 from reckoning_common.errors import ReckoningError
 
@@ -33,6 +33,15 @@ def open_recording(path: Path | str, **options: Any) -> Recording:
     if truth_file is None:
         return recording
     return replace(recording, truth=cache(lambda: read_truth_file(truth_file)), truth_parts=None)
+
+
+def read_poses(path: Path, name: str) -> Truth:
+    """Read saved poses: a TUM file, a folder that holds NAME.tum, or a bag's /odom."""
+    if _is_bag(_existing(path)):
+        from formerreckoning_ros.recordings.bag_truth import read_bag_poses
+
+        return read_bag_poses(path, "/odom")
+    return read_truth_file(_file_for(path, name))
 
 
 def recording_name(path: Path) -> str:
@@ -112,11 +121,13 @@ def _open(path: Path, name: str, options: ReadOptions) -> Recording:
 def _truth_file(truth: str | None, name: str) -> Path | None:
     """Return the file that --truth stands for, or None if it names a topic or a frame."""
     path = Path(truth or "")
-    if not truth or not (path.exists() or path.suffix):
-        return None
+    return _file_for(path, name) if truth and (path.exists() or path.suffix) else None
+
+
+def _file_for(path: Path, name: str) -> Path:
     if not path.is_dir():
         return _existing(path)
     for suffix in TRUTH_SUFFIXES:
         if (path / f"{name}{suffix}").is_file():
             return path / f"{name}{suffix}"
-    raise ReckoningError(f"--truth {path}: holds no {name}.tum")
+    raise ReckoningError(f"{path}: holds no {name}.tum")

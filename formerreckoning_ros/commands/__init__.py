@@ -1,0 +1,1 @@
+"""What each subcommand of `formerreckoning` does, once its options are parsed."""

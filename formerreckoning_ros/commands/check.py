@@ -1,0 +1,83 @@
+"""`formerreckoning check`."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from formerreckoning_ros.commands.request import NODE_NAME, Request
+from formerreckoning_ros.core.config import Config, load_config
+from formerreckoning_ros.evaluation.imu_check import Findings, check_imu
+from formerreckoning_ros.recordings.bag import IMU_TYPE, TWIST_FLOATS
+from formerreckoning_ros.recordings.bag_truth import FIX_TYPE, POSE_FLOATS, find_truth
+from formerreckoning_ros.recordings.kitti import oxts_folder
+from reckoning_common.bags import BagReader, Topic, is_bag
+from reckoning_common.cli import format_table, needing_ros
+from reckoning_common.params_file import params_file_text
+
+ABSOLUTE_TOPIC = re.compile(r"(/[A-Za-z_]\w*)+")
+
+
+def check_source(request: Request, source: str | None, seconds: float) -> bool:
+    """Print the findings on a recording or a live topic. Return whether the IMU is usable."""
+    live = source is None or _is_topic(source)
+    chosen = dict(request.chosen)
+    if source and not live and oxts_folder(Path(source)):
+        chosen.setdefault("preset", "kitti")
+    config, _ = load_config(chosen | {"use_network": False})
+    if source is None or live:
+        title, findings = _check_live(source or request.reading.get("imu_topic"), seconds, config)
+    else:
+        title, findings = source, _check_recording(request, Path(source), config)
+    print(title)
+    print(format_table(findings.lines[0], findings.lines[1:], labels=3))
+    usable = all(level != "FAIL" for level, _, _ in findings.lines)
+    if not usable:
+        print("\nMend what failed before running the odometry.")
+    if usable or findings.settings:
+        settings = {"preset": config.preset} | chosen | findings.settings
+        print("\nSettings to use, for params_file:= or --params-file:\n")
+        print(params_file_text(settings, NODE_NAME), end="")
+    return usable
+
+
+def _is_topic(source: str) -> bool:
+    """Tell /imu/data from a mistyped path, whose first folder exists."""
+    is_path = Path(source).exists() or not ABSOLUTE_TOPIC.fullmatch(source)
+    return not is_path and not Path(*Path(source).parts[:2]).exists()
+
+
+def _check_live(topic: str | None, seconds: float, config: Config) -> tuple[str, Findings]:
+    with needing_ros("checking a live topic"):
+        from formerreckoning_ros.listen import listen
+
+    live = listen(topic, seconds, config.base_link_frame)
+    frames = sorted(live.frame_ids)
+    findings = check_imu(live.imu, live.mount, frames[0] if frames else "", config)
+    if len(frames) > 1 or live.publishers > 1:
+        text = (
+            f"{live.publishers} publishers, frames {', '.join(frames)}: give each IMU its own topic"
+        )
+        findings.add("FAIL", "sources", text)
+    return f"{live.topic}, for {seconds:g} s", findings
+
+
+def _check_recording(request: Request, path: Path, config: Config) -> Findings:
+    recording = request.open(path, config)
+    rows = np.concatenate(list(recording.logged())) if recording.logged else recording.load().imu
+    findings = check_imu(rows, recording.mount, recording.imu_frame, config)
+    if is_bag(path):
+        with BagReader(path) as bag:
+            imu = bag.find_topic(IMU_TYPE, name=request.reading.get("imu_topic"))
+            findings.lines.insert(0, ("ok", "topic", f"{imu.name}, frame {recording.imu_frame!r}"))
+            truth = find_truth(bag, None)
+            wheels = _names([t for t in bag.topics_of(*TWIST_FLOATS) if t != truth])
+            findings.add("ok", "wheels", f"for --wheel-topic: {wheels}" if wheels else "none")
+            poses = _names(bag.topics_of(*POSE_FLOATS, FIX_TYPE))
+            offer = f"for --truth: {poses}" if poses else "none"
+            findings.add("ok", "truth", truth.name if isinstance(truth, Topic) else offer)
+    return findings
+
+
+def _names(topics: list[Topic]) -> str:
+    return ", ".join(topic.name for topic in topics)

@@ -1,0 +1,66 @@
+"""The inputs and settings that a command line asks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.core.estimate import Start
+from formerreckoning_ros.recordings import Recording, find_recordings, open_recording
+from formerreckoning_ros.recordings.kitti import oxts_folder
+from reckoning_common.cli import parse_overrides
+from reckoning_common.params_file import read_params_file
+
+NODE_NAME = "odom_node"
+READING_OPTIONS = ("imu_topic", "wheel_topic", "truth", "units", "columns")
+
+
+@dataclass(frozen=True)
+class Request:
+    """`chosen` holds only the settings that the user gave, to be laid over a preset."""
+
+    paths: list[Path]
+    chosen: dict[str, Any]
+    reading: dict[str, str]
+    from_truth: bool
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Self:
+        """Lay `--set` over the named options, and those over the parameter file."""
+        inputs = [Path(each) for each in options.get("inputs") or ()]
+        # Only `train` writes nothing that is named after its inputs.
+        paths = find_recordings(inputs, distinct_names="resume" not in options) if inputs else []
+        chosen: dict[str, Any] = {}
+        if options.get("params_file"):
+            chosen |= read_params_file(Path(options["params_file"]), NODE_NAME)
+        if options.get("preset"):
+            chosen["preset"] = options["preset"]
+        if options.get("model"):
+            chosen["model"] = str(options["model"])
+        if options.get("no_network"):
+            chosen["use_network"] = False
+        chosen |= parse_overrides(options.get("assignments"))
+        if paths and not chosen.get("model") and all(map(oxts_folder, paths)):
+            chosen.setdefault("preset", "kitti")
+        Config.build(chosen)
+        reading = {name: options[name] for name in READING_OPTIONS if options.get(name)}
+        return cls(paths, chosen, reading, options.get("init") == "truth")
+
+    def open(self, path: Path, config: Config, stored_wheels: bool = False) -> Recording:
+        """Open one of the inputs."""
+        frame = config.base_link_frame
+        return open_recording(path, base_frame=frame, stored_wheels=stored_wheels, **self.reading)
+
+    def start(self, recording: Recording) -> Start | None:
+        """Return the state that `--init` asks for; None is rest."""
+        if not self.from_truth:
+            return None
+        from formerreckoning_ros.recordings.start import start_from_truth  # scipy is slow to import
+
+        return start_from_truth(recording)
+
+    def provenance(self, *paths: Path) -> dict[str, Any]:
+        """Return what, besides the settings, decides a result."""
+        inputs = [str(path.resolve()) for path in paths]
+        return {"inputs": inputs, "init": "truth" if self.from_truth else "rest", **self.reading}

@@ -1,0 +1,85 @@
+"""`formerreckoning run`."""
+
+import json
+import logging
+import math
+from pathlib import Path
+
+from formerreckoning_ros.commands.request import NODE_NAME, Request
+from formerreckoning_ros.core.config import Config, load_config
+from formerreckoning_ros.core.estimate import POSITION, STAMP
+from formerreckoning_ros.core.estimator import Estimator
+from formerreckoning_ros.evaluation.offline import stream_estimates
+from formerreckoning_ros.recordings.results import result_path, write_results
+from formerreckoning_ros.recordings.sources import recording_name
+from reckoning_common.cli import print_error, progress
+from reckoning_common.errors import ReckoningError
+from reckoning_common.model_file import ModelFile
+from reckoning_common.outputs import atomic_output, refuse_existing
+from reckoning_common.params_file import params_file_text
+
+log = logging.getLogger(__name__)
+
+
+def run_all(request: Request, out: Path, kinds: list[str], overwrite: bool) -> bool:
+    """Run every input, going on past bad ones. Return whether all succeeded."""
+    config, model = load_config(request.chosen)
+    succeeded = True
+    for path in request.paths:
+        try:
+            print(_run_one(request, path, config, model, out, kinds, overwrite), flush=True)
+        except (ReckoningError, OSError) as error:
+            print_error(error)
+            succeeded = False
+    return succeeded
+
+
+def _run_one(
+    request: Request,
+    path: Path,
+    config: Config,
+    model: ModelFile | None,
+    out: Path,
+    kinds: list[str],
+    overwrite: bool,
+) -> str:
+    name = recording_name(path)
+    results = [result_path(out, name, kind) for kind in kinds]
+    settings_path = out / f"{name}.params.yaml"
+    settings = f"# {json.dumps(request.provenance(path))}\n"
+    settings += params_file_text(config.model_dump(mode="json"), NODE_NAME)
+    # Repeating a run loses nothing, so only that may replace files unasked.
+    repeated = settings_path.is_file() and settings_path.read_bytes() == settings.encode()
+    for output in (*results, settings_path):
+        if output.is_dir():
+            refuse_existing(output)
+        if output.exists() and not (overwrite or repeated):
+            raise ReckoningError(f"{output} already exists; give --overwrite or another --out")
+
+    recording = request.open(path, config)
+    estimator = Estimator(config, model, recording.mount, request.start(recording))
+    count, first, last = 0, None, None
+    with (
+        progress(name, recording.samples) as advance,
+        write_results(out, name, kinds, config, overwrite=True) as write,
+    ):
+        for rows in stream_estimates(estimator, recording):
+            if len(rows):
+                write(rows)
+                advance(len(rows))
+                count, first, last = (
+                    count + len(rows),
+                    rows[0] if first is None else first,
+                    rows[-1],
+                )
+        if first is None or last is None:
+            raise ReckoningError(f"{path}: every IMU sample is out of range")
+    with atomic_output(settings_path, overwrite=True) as draft:
+        draft.write_bytes(settings.encode())
+    for warning in estimator.status().warnings:
+        log.warning("%s: %s", name, warning)
+    return (
+        f"{name}: {count} poses over {last[STAMP] - first[STAMP]:.1f} s, ending "
+        f"{math.dist(first[POSITION], last[POSITION]):.2f} m from the start -> "
+        + ", ".join(map(str, results))
+    )

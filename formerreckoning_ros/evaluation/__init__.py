@@ -1,0 +1,1 @@
+"""Running the estimator over recordings, and judging the result and the sensor."""
