@@ -4,17 +4,20 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import Self
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.qos import ReliabilityPolicy
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
 from reckoning_common.ros import qos
 
 PERIOD_S = 1.0  # diagnostic_updater's default
 REPEAT_LOG_S = 30.0
+START_GRACE_S = 5.0  # Drivers start beside the node, so waiting for them is no news at first.
+WAITING = "waiting for"
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Diagnostics:
         self._node, self._report = node, report
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.LATEST)
         self._logged_at: dict[str, float] = {}
+        self._started_at = monotonic()
         # On the steady clock: a node that waits for /clock must still be able to say so.
         node.create_timer(PERIOD_S, self.publish, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
@@ -59,7 +63,8 @@ class Diagnostics:
         self._logged_at = {k: t for k, t in self._logged_at.items() if now - t < REPEAT_LOG_S}
         for text in health.errors + health.warnings:
             complaint = re.sub(r"[\d.]+", "", text)  # the same whatever its counters say
-            if complaint in self._logged_at:
+            early = WAITING in text and now - self._started_at < START_GRACE_S
+            if early or complaint in self._logged_at:
                 continue
             self._logged_at[complaint] = now
             if text in health.errors:
@@ -77,6 +82,27 @@ class InputWatch:
         self.topic: str = subscription.topic_name
         self.messages = 0
 
+    @classmethod
+    def subscribe(
+        cls,
+        node: Node,
+        kind: type,
+        topic: str,
+        handler: Callable[[bytes], None],
+        profile: QoSProfile,
+        timeout_s: float,
+    ) -> Self:
+        """Hand a topic's serialized messages to `handler`, and watch it."""
+
+        def callback(data: bytes) -> None:
+            watch.heard()
+            handler(data)
+
+        watch = cls(
+            node, node.create_subscription(kind, topic, callback, profile, raw=True), timeout_s
+        )
+        return watch
+
     def heard(self) -> None:
         """Note that a message came."""
         self.messages += 1
@@ -90,7 +116,7 @@ class InputWatch:
         """Say what is known of why nothing comes; empty while messages do."""
         silent_s = monotonic() - self._heard_at
         if not self.messages:
-            return f"waiting for {self.topic} ({self._explain()})"
+            return f"{WAITING} {self.topic} ({self._explain()})"
         if silent_s > self._timeout_s:
             return f"{self.topic} has been silent for {silent_s:.1f} s ({self._explain()})"
         return ""

@@ -8,6 +8,7 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
+from reckoning_common.params_file import ROS_OWN_PARAMETERS
 from reckoning_common.settings import Settings
 
 LARGEST_INTEGER = 2**63 - 1
@@ -27,7 +28,7 @@ class SettingsNode(Node):
         """
         given = {name: p.value for name, p in self.get_parameters_by_prefix("").items()}
         for name in given.keys() - kind.model_fields.keys():
-            if name not in ("use_sim_time", "start_type_description_service"):
+            if name not in ROS_OWN_PARAMETERS:
                 close = get_close_matches(name.lower(), kind.model_fields, n=1)
                 hint = f"; did you mean {close[0]!r}?" if close else ""
                 self.get_logger().warning(f"ignoring unknown parameter {name!r}{hint}")

@@ -13,6 +13,8 @@ LOSSLESS = QoSProfile(history=HistoryPolicy.KEEP_ALL)
 OUTPUT = QoSProfile(depth=1000)
 # For requests, and for large messages of which only the newest matters.
 LATEST = QoSProfile(depth=10)
+# For a look at a topic that must never hold up its publisher.
+SAMPLED = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 # As tf2_ros has them.
 TF = QoSProfile(depth=100)
 TF_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from time import monotonic, sleep
 
@@ -71,8 +72,9 @@ def play(
             if name not in bag.topics:
                 raise ReckoningError(f"{path}: no topic {name}; it has {bag.describe_topics()}")
         player = _Player(node, bag, [t for t in topics or bag.topics if t not in exclude], rate)
-        player.await_subscribers(wait_for)
         try:
+            player.send_static_transforms()
+            player.await_subscribers(wait_for)
             player.play_once(keep)
             while loop:
                 player.play_once(keep)
@@ -105,6 +107,12 @@ class _Player:
         own_clock = "/clock" not in self._publishers
         self._clock = node.create_publisher(Clock, "/clock", qos.LATEST) if own_clock else None
         self._clock_due = self._started = 0.0
+
+    def send_static_transforms(self) -> None:
+        """Send them ahead, so that a node knows its sensor's mounting at the first sample."""
+        static = [topic for topic in self._publishers if topic.endswith("/tf_static")]
+        for topic, _, data in islice(self._bag.cdr(static), qos.TF_STATIC.depth):
+            self._publishers[topic].publish(data)
 
     def await_subscribers(self, named: Collection[str]) -> None:
         data_topics = [topic for topic in self._publishers if topic not in BACKGROUND_TOPICS]

@@ -31,7 +31,13 @@ def cheapest_executor(context: Context | None = None) -> Executor:
 @contextmanager
 def ros_context() -> Iterator[None]:
     """ROS for the length of a block. Signals are left to Python, so ROS never stops mid-publish."""
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        cause = " ".join(str(error).partition(", at /")[0].split())
+        if "same type" in cause:
+            cause += "; write every number of a list alike, as in [0.0, 0.0, 1.57]"
+        raise ReckoningError(cause) from None
     try:
         yield
     finally:
@@ -58,13 +64,12 @@ def run_node(make_node: Callable[[], Node]) -> int:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _frame: signals.append(received))
-    with ros_context():
-        try:
-            node = make_node()
-            _spin(node, signals)
-        except ReckoningError as error:
-            print(f"error: {error}", file=sys.stderr)
-            return 1
+    try:
+        with ros_context():
+            _spin(make_node(), signals)
+    except ReckoningError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
     return 0
 
 

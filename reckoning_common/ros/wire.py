@@ -11,13 +11,13 @@ STAMP = struct.Struct("<iI")  # seconds, nanoseconds
 _LENGTH = struct.Struct("<I")
 
 
-def pack_frames(offset: int, *frames: str) -> bytes:
-    """Serialize strings that start at `offset`, and pad for the float64 that follows them."""
+def pack_frames(offset: int, *frames: str, align: int = 8) -> bytes:
+    """Serialize strings that start at `offset`, padded for a next field of size `align`."""
     packed = b""
     for frame in frames:
         text = frame.encode() + b"\0"
         packed += bytes(-(offset + len(packed)) % 4) + _LENGTH.pack(len(text)) + text
-    return packed + bytes((len(LITTLE_ENDIAN) - offset - len(packed)) % 8)
+    return packed + bytes((len(LITTLE_ENDIAN) - offset - len(packed)) % align)
 
 
 def unpack_frames(data: bytes, count: int = 1) -> tuple[bytes, int]:

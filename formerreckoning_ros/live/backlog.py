@@ -1,0 +1,71 @@
+"""Hold inputs, in the order they came, while the Estimator is being compiled."""
+
+import sys
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from threading import Thread
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+
+CAPACITY = 150_000  # 150 s at 1 kHz, in about 70 MB; a first start compiles for well under that.
+# The backlog leaves at 5,000 messages a second, so that it does not flood the node's subscribers.
+DRAIN_PERIOD_S, DRAIN_MESSAGES = 0.01, 50
+# At Python's default of 5 ms, the compiling thread would let only 200 messages a second be taken.
+SWITCH_INTERVAL_S = 1e-4
+
+Handler = Callable[[Any], None]
+
+
+class Backlog:
+    """Runs `prepare` in a thread. Handlers wrapped by `in_turn` wait until it has returned.
+
+    `ready` gets its result in the executor's thread, and its exception is raised there.
+    """
+
+    def __init__(self, node: Node, prepare: Callable[[], Any], ready: Handler) -> None:
+        self.overflow = 0
+        self.preparing = True
+        self._node, self._ready = node, ready
+        self._waiting: deque[tuple[Handler, Any]] | None = deque()
+        self._prepared: Future[Any] = Future()
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._timer = node.create_timer(DRAIN_PERIOD_S, self._drain, clock=steady)
+        Thread(target=self._prepare, args=(prepare,), daemon=True).start()
+
+    def in_turn(self, handler: Handler) -> Handler:
+        """Return a callback that calls `handler` now, or after all that came earlier."""
+
+        def callback(message: Any) -> None:
+            if self._waiting is None:
+                handler(message)
+            elif len(self._waiting) < CAPACITY:
+                self._waiting.append((handler, message))
+            else:
+                self.overflow += 1
+
+        return callback
+
+    def _prepare(self, prepare: Callable[[], Any]) -> None:
+        usual_s = sys.getswitchinterval()
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
+        try:
+            self._prepared.set_result(prepare())
+        except Exception as error:
+            self._prepared.set_exception(error)
+        sys.setswitchinterval(usual_s)
+
+    def _drain(self) -> None:
+        if self._waiting is None or not self._prepared.done():
+            return
+        if self.preparing:
+            self._ready(self._prepared.result())
+            self.preparing = False
+        for _ in range(min(DRAIN_MESSAGES, len(self._waiting))):
+            handler, message = self._waiting.popleft()
+            handler(message)
+        if not self._waiting:
+            self._waiting = None
+            self._timer.cancel()

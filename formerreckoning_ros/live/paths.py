@@ -1,0 +1,96 @@
+"""The trails that RViz draws: where the estimate has been, and where the vehicle really was."""
+
+import struct
+from math import dist
+
+import numpy as np
+from nav_msgs.msg import Odometry, Path
+from rclpy.node import Node
+from scipy.spatial.transform import Rotation
+
+from formerreckoning_ros.live.messages import POSE, Stamp, seconds
+from reckoning_common.ros import qos
+from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP, pack_frames
+
+MAX_POSES = 2000
+FIRST_SPACING_M = 0.02
+SAMPLE_PERIOD_S = 0.1
+_COUNT = struct.Struct("<I")
+
+
+class Trail:
+    """A Path of bounded size: when full, it keeps every other pose and doubles their spacing."""
+
+    def __init__(self, node: Node, topic: str, frame: str) -> None:
+        self._publisher = node.create_publisher(Path, topic, qos.LATEST)
+        self._frame = frame
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget it."""
+        self._poses: list[tuple[Stamp, tuple[float, ...]]] = []
+        self._spacing_m = FIRST_SPACING_M
+        self._sampled_s = -np.inf
+
+    def due(self, t: float) -> bool:
+        """Whether to `add` the pose of this time. A step back in time clears the trail."""
+        if t < self._sampled_s:
+            self.clear()
+        if t < self._sampled_s + SAMPLE_PERIOD_S:
+            return False
+        self._sampled_s = t
+        return True
+
+    def add(self, stamp: Stamp, pose: tuple[float, ...]) -> None:
+        """Append a position and quaternion, unless it is next to the last."""
+        if self._poses and dist(pose[:3], self._poses[-1][1][:3]) < self._spacing_m:
+            return
+        self._poses.append((stamp, pose))
+        if len(self._poses) > MAX_POSES:
+            del self._poses[1::2]
+            self._spacing_m *= 2
+
+    def publish(self) -> None:
+        """Send it, if anyone listens."""
+        if not (self._poses and self._publisher.get_subscription_count()):
+            return
+        data = bytearray(LITTLE_ENDIAN + STAMP.pack(*self._poses[-1][0]))
+        data += pack_frames(len(data), self._frame, align=_COUNT.size)
+        data += _COUNT.pack(len(self._poses))
+        for stamp, pose in self._poses:
+            data += STAMP.pack(*stamp)
+            data += pack_frames(len(data), self._frame) + POSE.pack(*pose)
+        self._publisher.publish(bytes(data))
+
+    def pose_near(self, t: float) -> tuple[float, ...] | None:
+        """The pose whose stamp is nearest."""
+        nearest = min(self._poses, key=lambda pose: abs(seconds(pose[0]) - t), default=None)
+        return nearest[1] if nearest else None
+
+
+class TrueTrail(Trail):
+    """True poses, turned and moved so that the first lies on the estimate. Only for display."""
+
+    def __init__(self, node: Node, topic: str, frame: str, estimated: Trail) -> None:
+        super().__init__(node, topic, frame)
+        self._estimated = estimated
+        self._turn, self._shift = Rotation.identity(), np.zeros(3)
+
+    def take(self, truth: Odometry) -> None:
+        """Follow a message of the truth."""
+        stamp = truth.header.stamp.sec, truth.header.stamp.nanosec
+        p, q = truth.pose.pose.position, truth.pose.pose.orientation
+        position, quaternion = np.array([p.x, p.y, p.z]), np.array([q.x, q.y, q.z, q.w])
+        usable = np.isfinite([*position, *quaternion]).all() and quaternion.any()
+        if not (usable and self.due(seconds(stamp))):
+            return
+        attitude = Rotation.from_quat(quaternion)
+        if not self._poses:
+            anchor = self._estimated.pose_near(seconds(stamp))
+            if anchor is None:
+                return
+            yaw = (Rotation.from_quat(anchor[3:]) * attitude.inv()).as_euler("xyz")[2]
+            self._turn = Rotation.from_euler("z", yaw)
+            self._shift = anchor[:3] - self._turn.apply(position)
+        moved = self._turn.apply(position) + self._shift
+        self.add(stamp, (*moved, *(self._turn * attitude).as_quat()))

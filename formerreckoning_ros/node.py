@@ -1,0 +1,199 @@
+"""The odometry node: it translates messages for the Estimator, and says how things stand."""
+
+from collections import Counter
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
+
+import numpy as np
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu
+from std_srvs.srv import Empty
+
+from formerreckoning_ros.core.config import Config, load_config
+from formerreckoning_ros.core.estimate import IMU_WIDTH
+from formerreckoning_ros.live.backlog import Backlog
+from formerreckoning_ros.live.intake import LONG_STEP_S, ImuIntake
+from formerreckoning_ros.live.messages import POSE, POSE_BYTES, OdometryWriter, read_wheel
+from formerreckoning_ros.live.paths import Trail, TrueTrail
+from formerreckoning_ros.live.transforms import Transforms
+from reckoning_common.errors import ReckoningError
+from reckoning_common.ros import qos
+from reckoning_common.ros.diagnostics import Diagnostics, Health, InputWatch
+from reckoning_common.ros.parameters import SettingsNode
+from reckoning_common.ros.spin import run_node
+
+if TYPE_CHECKING:
+    from formerreckoning_ros.core.estimator import Estimator
+
+USUAL_START_S = 4.0  # Longer than this, and the filter is being compiled and not just loaded.
+
+
+class OdometryNode(SettingsNode):
+    """IMU, and wheels if there are any, in; odometry and TF out, at the IMU's rate and stamps."""
+
+    def __init__(self) -> None:
+        super().__init__("odom_node")
+        config, self._model = load_config(self.chosen_settings(Config))
+        self.declare_settings(config)
+        self._config, self._started_at = config, monotonic()
+        if self.resolve_topic_name("wheel/odom") == self.resolve_topic_name("odom"):
+            raise ReckoningError(
+                f"{self.resolve_topic_name('odom')} is both the wheels' topic and this node's "
+                "output; give the output another name (odom_topic:=odometry/inertial)"
+            )
+        self._backlog = Backlog(self, self._make_estimator, self._begin)
+        in_turn = self._backlog.in_turn
+        self._intake = ImuIntake(self._follow_frame)
+        self._imu_frame: str | None = None
+        self._row = np.zeros((1, IMU_WIDTH))
+        self._published = self._time_resets = 0
+        self._reported: Counter[str] = Counter()
+
+        self._odom = self.create_publisher(Odometry, "odom", qos.OUTPUT)
+        self._write = OdometryWriter(config.odom_frame, config.base_link_frame)
+        self._transforms = Transforms(self, config, in_turn(self._apply_tree))
+        self._trails = [Trail(self, "path", config.odom_frame)]
+        sensor = qos.sensor_qos(config.reliable_input)
+        if config.show_truth:
+            truth = TrueTrail(self, "true_path", config.odom_frame, self._trails[0])
+            self.create_subscription(Odometry, "ground_truth", in_turn(truth.take), qos.SENSOR)
+            self._trails.append(truth)
+        self.create_subscription(
+            PoseWithCovarianceStamped, "set_pose", in_turn(self._set_pose), qos.LATEST
+        )
+        self.create_service(Empty, "~/reset", self._serve_reset)
+        timeout_s = config.sensor_timeout
+        self._wheels = InputWatch.subscribe(
+            self, Odometry, "wheel/odom", in_turn(self._take_wheel), sensor, timeout_s
+        )
+        self._imu = InputWatch.subscribe(
+            self, Imu, "imu", in_turn(self._take_imu), sensor, timeout_s
+        )
+        Diagnostics(self, self._each_second)
+
+    def _make_estimator(self) -> "Estimator":
+        # Imported here, in the backlog's thread, so that the node is already listening.
+        from formerreckoning_ros.core.estimator import Estimator
+
+        start = None
+        if self._config.initial_state_from:
+            from formerreckoning_ros.recordings.sources import open_recording
+            from formerreckoning_ros.recordings.start import start_from_truth
+
+            start = start_from_truth(open_recording(Path(self._config.initial_state_from)))
+        return Estimator(self._config, self._model, start=start)
+
+    def _begin(self, estimator: "Estimator") -> None:
+        self._estimator = estimator
+        self.get_logger().info(
+            f"ready: {self._imu.topic} -> {self._odom.topic_name}, preset {self._config.preset}"
+        )
+
+    def _take_imu(self, data: bytes) -> None:
+        before_s = self._intake.newest_s
+        for stamp, row in self._intake.take(data):
+            if before_s is not None and row[0] < before_s - LONG_STEP_S:
+                self._time_resets += 1
+                self._reset(f"time stepped back by {before_s - row[0]:.1f} s")
+            before_s, self._row[0] = row[0], row
+            estimate = self._estimator.update(self._row).tobytes()
+            if not estimate:
+                continue
+            self._odom.publish(self._write(stamp, estimate))
+            self._transforms.publish(stamp, estimate[POSE_BYTES])
+            self._published += 1
+            if self._trails[0].due(row[0]):
+                self._trails[0].add(stamp, POSE.unpack(estimate[POSE_BYTES]))
+
+    def _take_wheel(self, data: bytes) -> None:
+        self._estimator.add_wheel(read_wheel(data))
+
+    def _follow_frame(self, imu_frame: str) -> None:
+        self._imu_frame = imu_frame
+        self._apply_tree(None)
+
+    def _apply_tree(self, _: None) -> None:
+        self._transforms.choose_child_frame()
+        if self._imu_frame is not None and (mount := self._transforms.mount(self._imu_frame)):
+            self._estimator.set_mount(mount)
+
+    def _set_pose(self, message: PoseWithCovarianceStamped) -> None:
+        frame, p, q = (
+            message.header.frame_id,
+            message.pose.pose.position,
+            message.pose.pose.orientation,
+        )
+        try:
+            if frame.lstrip("/") not in ("", self._config.odom_frame):
+                raise ReckoningError(f"it is in {frame!r}, not {self._config.odom_frame!r}")
+            self._estimator.set_pose(np.array([p.x, p.y, p.z]), np.array([q.x, q.y, q.z, q.w]))
+        except ReckoningError as error:
+            self.get_logger().warning(f"ignoring set_pose: {error}")
+            return
+        self._clear_trails()
+        self.get_logger().info(f"pose set to x {p.x:.3f}, y {p.y:.3f}")
+
+    def _serve_reset(self, _: Empty.Request, response: Empty.Response) -> Empty.Response:
+        self._backlog.in_turn(self._reset)("the reset service was called")
+        return response
+
+    def _reset(self, cause: str) -> None:
+        self._estimator.reset()
+        self._clear_trails()
+        self.get_logger().info(f"starting afresh: {cause}", throttle_duration_sec=1.0)
+
+    def _clear_trails(self) -> None:
+        for trail in self._trails:
+            trail.clear()
+
+    def _each_second(self) -> Health:
+        for trail in self._trails:
+            trail.publish()
+        health = Health(errors=self._transforms.check())
+        if silence := self._imu.silence():
+            health.errors.append(f"no odometry: {silence}")
+        elif (publishers := self._imu.publishers()) > 1:
+            health.warnings.append(f"{self._imu.topic} has {publishers} publishers; it needs one")
+        if self._wheels.messages and (silence := self._wheels.silence()):
+            health.warnings.append(f"carrying on from the IMU alone: {silence}")
+        if self.count_publishers(self._odom.topic_name) > 1:
+            health.errors.append(
+                f"another node also publishes {self._odom.topic_name}; if that is the wheels, "
+                f"launch with wheel_topic:={self._odom.topic_name} odom_topic:=odometry/inertial"
+            )
+        if not self._backlog.preparing:
+            self._add_estimator_status(health)
+        elif monotonic() - self._started_at > USUAL_START_S:
+            health.warnings.append(
+                "compiling the filter, on the first start only; samples are kept"
+            )
+        return health
+
+    def _add_estimator_status(self, health: Health) -> None:
+        status = self._estimator.status()
+        health.errors += status.errors
+        health.warnings += status.warnings
+        health.values = {
+            "received": self._imu.messages,
+            "published": self._published,
+            **status.values,
+            "resets: time went back": self._time_resets,
+            "dropped: backlog full": self._backlog.overflow,
+            **{f"dropped: {cause}": count for cause, count in self._intake.dropped.items()},
+            "IMU frame": self._imu_frame or "",
+            "TF child frame": self._transforms.child_frame,
+        }
+        counts = Counter({k: v for k, v in health.values.items() if isinstance(v, int)})
+        recent, self._reported = counts - self._reported, counts
+        withheld = recent["received"] and not recent["published"]
+        for name, count in recent.items():
+            if name.startswith(("dropped", "saturated", "gaps")):
+                complaints = health.errors if withheld else health.warnings
+                complaints.append(f"{name} ({count} in the last second)")
+
+
+def main() -> int:
+    """The `odom_node` executable."""
+    return run_node(OdometryNode)

@@ -1,0 +1,9 @@
+"""Start the odometry node."""
+
+from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
+from launch import LaunchDescription
+from reckoning_common.ros.launching import describe
+
+
+def generate_launch_description() -> LaunchDescription:
+    return describe(ODOMETRY_ARGUMENTS, odometry)

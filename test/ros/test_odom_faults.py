@@ -1,0 +1,191 @@
+"""Bad sensors and bad set-ups: the node never publishes a NaN, dies or goes quiet unexplained."""
+
+import signal
+import struct
+import subprocess
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from nav_msgs.msg import Odometry
+from odometry_robot import drive, imu_message, offline, robot, tf_message
+from ros_harness import running, values
+from sensor_msgs.msg import Imu
+from std_srvs.srv import Empty
+from tf2_msgs.msg import TFMessage
+
+from formerreckoning_ros.core.estimate import ACCEL, GYRO, POSE_COVARIANCE, POSITION
+from reckoning_common.ros.processes import node_process
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with robot() as started:
+        yield started
+
+
+@pytest.fixture
+def fresh(shared):
+    """The shared node, reset, with nothing left in its queue."""
+    marker = drive()[0][:2]
+    marker[:, 0] += 1000
+    shared.answer(marker)
+    shared.node.call(Empty, "odom_node/reset")
+    return shared
+
+
+def assert_sound(rows):
+    assert np.isfinite(rows).all()
+    assert (np.diff(rows[:, 0]) > 0).all()
+    assert np.linalg.norm(np.diff(rows[:, POSITION], axis=0), axis=1).max() < 0.1
+
+
+def test_bad_samples_and_stray_stamps_are_dropped_and_change_nothing(fresh):
+    imu = drive()[0]
+    stream = list(imu)
+    for index, column, value in (
+        (550, 1, np.nan),
+        (500, 6, np.inf),
+        (450, 4, 1e300),
+        (400, 0, 0.0),
+        (350, 0, imu[0, 0] + 1e6),
+        (300, 0, imu[0, 0] - 1e6),
+        (250, 0, imu[249, 0]),
+        (200, 0, imu[190, 0]),
+    ):
+        bad = imu[index].copy()
+        bad[column] = value
+        stream.insert(index, bad)
+    np.testing.assert_allclose(fresh.answer(stream), offline(imu), rtol=0, atol=1e-9)
+    counts = values(fresh.node.status())
+    assert sum(int(count) for name, count in counts.items() if name.startswith("dropped")) >= 8
+
+
+def test_a_second_pass_equals_the_first_even_from_stamp_zero(fresh):
+    imu = drive()[0]
+    imu[:, 0] = [i // 100 + i % 100 * 10**7 * 1e-9 for i in range(len(imu))]
+    first, second = fresh.answer(imu), fresh.answer(imu)
+    assert len(first) == len(imu)
+    np.testing.assert_array_equal(first, second)
+
+
+def test_a_silent_sensor_is_named_and_its_gap_is_coasted(fresh):
+    imu = drive()[0]
+    before = fresh.answer(imu[:350])
+    status = fresh.node.status("/imu has been silent")
+    assert status.level == DiagnosticStatus.ERROR
+    assert "1 publisher" in status.message
+    after = fresh.answer(imu[500:])
+    assert len(after) == 100
+    assert np.isfinite(after).all()
+    assert after[0, POSE_COVARIANCE][0] > before[-1, POSE_COVARIANCE][0]
+    assert values(fresh.node.status())["gaps"] == "1"
+
+
+def test_a_clock_that_is_set_forward_by_years_moves_nothing(fresh):
+    imu = drive()[0][:200]
+    imu[:100, 0] -= 1_600_000_000
+    rows = fresh.answer(imu)
+    assert len(rows) == len(imu)
+    assert_sound(rows)
+
+
+def test_saturation_and_bursts_leave_it_sound(fresh):
+    imu = drive()[0]
+    imu[300:305, 4] = 19.6
+    burst = imu[400:500, 0].reshape(-1, 10)
+    burst[:] = burst[:, -1:] - np.arange(9, -1, -1) * 1e-5
+    rows = fresh.answer([*imu[:-1], imu[-1]])
+    assert len(rows) == len(imu)
+    assert_sound(rows)
+    assert int(values(fresh.node.status())["saturated samples"]) > 0
+
+
+def test_of_two_imus_on_a_topic_it_follows_one_and_says_so(fresh):
+    imu = drive()[0]
+    other = imu * [1, -1, 1, -1, -1, 1, -1] + np.eye(7)[0] * 0.004
+    mixed = [m for a, b in zip(imu, other, strict=True) for m in (a, imu_message(b, "camera_imu"))]
+    rows = fresh.answer(mixed, imu[-1, 0])
+    np.testing.assert_allclose(rows, offline(imu), rtol=0, atol=1e-9)
+    fresh.node.wait(lambda: "a second IMU" in fresh.node.log(), "the warning")
+
+
+@pytest.mark.parametrize(
+    ("part", "factor", "cause"),
+    [(ACCEL, 1 / 9.81, "in g"), (GYRO, 57.3, "deg/s"), (ACCEL, -1, "mounting")],
+)
+def test_wrong_units_and_an_upside_down_imu_are_named(fresh, part, factor, cause):
+    imu = drive(20)[0]
+    imu[:, part] *= factor
+    assert np.isfinite(fresh.answer(imu)).all()
+    assert fresh.node.status(cause).level != DiagnosticStatus.OK
+
+
+def test_stamps_that_do_not_advance_and_absent_fields_are_named(fresh):
+    stuck = imu_message([0, 0, 0, 0, 0, 0, 9.8])
+    status = fresh.node.status("stamps do not advance", lambda: fresh.imu.publish(stuck))
+    assert status.level == DiagnosticStatus.ERROR
+    stuck.angular_velocity_covariance[0] = -1.0
+    fresh.node.status("angular_velocity is marked absent", lambda: fresh.imu.publish(stuck))
+
+
+def test_a_big_endian_sensor_is_understood(fresh):
+    imu = drive()[0][:3]
+    for t, *reading in imu[:2]:
+        stamp = imu_message([t, *reading]).header.stamp
+        head = struct.pack(">4xiII9s3x", stamp.sec, stamp.nanosec, 9, b"imu_link")
+        fresh.imu.publish(head + struct.pack(">104x3d72x3d72x", *reading))
+    fresh.answer(imu[2:])
+    np.testing.assert_allclose(fresh.odom[-1].pose.pose.orientation.x, offline(imu)[-1, 4])
+
+
+def test_only_a_true_rival_for_tf_or_odom_is_reported(fresh):
+    node, rows = fresh.node, iter(drive(120)[0])
+    tf = node.probe.create_publisher(TFMessage, "tf", 10)
+
+    def robot_sends(message):
+        tf.publish(message)
+        fresh.send([next(rows)])
+
+    wheel_joint, rival = tf_message("base_link", "left_wheel"), tf_message("odom", "base_link")
+    for _ in range(3):
+        assert "also publishes" not in node.status("", lambda: robot_sends(wheel_joint)).message
+    driver = node.probe.create_publisher(TFMessage, "tf", 10)
+    odom = node.probe.create_publisher(Odometry, "odom", 10)
+    status = node.status("also publishes odom -> base_link", lambda: driver.publish(rival))
+    assert status.level == DiagnosticStatus.ERROR
+    node.status("wheel_topic:=")
+    for publisher in (tf, driver, odom):
+        node.probe.destroy_publisher(publisher)
+    node.wait(lambda: "also publishes" not in node.status().message, "the fault to clear")
+
+
+def test_it_says_what_it_waits_for_and_stops_cleanly_on_sigterm():
+    with running("odom_node") as node:
+        node.probe.create_publisher(Imu, "imu/data", 1)
+        status = node.status("Imu is published on")
+        assert status.level == DiagnosticStatus.ERROR
+        assert "/imu (0 publishers" in status.message
+        assert "/imu/data" in status.message
+        node.wait(lambda: "waiting for" in node.log(), "the same in the log")
+        node.process.send_signal(signal.SIGTERM)
+        node.process.wait(60)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "remap", "cause"),
+    [
+        ({"model": "/no/such.safetensors"}, {}, "/no/such.safetensors: no such file"),
+        ({"sensor_timeout": -1.0}, {}, "sensor_timeout"),
+        ({"imu_mount_rpy": [0, 0, 1.57]}, {}, "write every number of a list alike"),
+        ({"initial_state_from": "/no/such/bag"}, {}, "/no/such/bag"),
+        ({}, {"wheel/odom": "odom"}, "both the wheels' topic and this node's output"),
+    ],
+)
+def test_a_bad_set_up_ends_with_one_line(parameters, remap, cause):
+    with node_process("odom_node", parameters, remap, stderr=subprocess.PIPE, text=True) as process:
+        log = process.communicate(timeout=120)[1]
+    assert process.returncode == 1
+    assert "Traceback" not in log
+    assert log.splitlines()[-1].startswith("error: ")
+    assert cause in log.splitlines()[-1]
