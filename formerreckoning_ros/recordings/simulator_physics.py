@@ -22,7 +22,7 @@ WAVES_PER_SCALE = 4
 
 # Rows of the kernel's state, three numbers each.
 POSITION, ATTITUDE, DRIVE, CLOCKS, LEAN, LEAN_RATE, IMU_VELOCITY, IMU_ATTITUDE = range(8)
-SHAKE, SHAKE_RATE, TWIST, TWIST_RATE, GYRO, ACCEL, RIPPLE, STATE_ROWS = range(8, 16)
+SHAKE, SHAKE_RATE, TWIST, TWIST_RATE, GYRO, ACCEL, RIPPLE, COMMAND, STATE_ROWS = range(8, 17)
 
 
 class Motion(NamedTuple):
@@ -143,11 +143,14 @@ def _drive(
     rotation, previous = np.zeros((3, 3)), np.zeros((3, 3))
     _rotation(state[IMU_ATTITUDE], rotation)
     for i in range(len(commands)):
-        for _ in range(substeps):
+        arrival = int(rng.random() * substeps)  # commands are not in step with the IMU's clock
+        for substep in range(substeps):
+            if substep == arrival:
+                state[COMMAND, 0], state[COMMAND, 1] = commands[i, 0], commands[i, 1]
             for k in range(9):
                 noise[k] = rng.standard_normal()
             _shake(state, vibration, gains, chassis.track_m, dt, noise)
-            _roll_along(state, commands[i], chassis, waves, dt, velocity)
+            _roll_along(state, state[COMMAND], chassis, waves, dt, velocity)
             rotation, previous = previous, rotation
             for axis in range(3):
                 state[IMU_ATTITUDE, axis] = state[ATTITUDE, axis] + state[TWIST, axis]
@@ -212,7 +215,7 @@ class SimulatedVehicle:
         self._bias = np.array([imu.gyro_bias_radps, imu.accel_bias_mps2], dtype=float)
         self._noise = np.zeros((1, 2, 3))
         self._state = np.zeros((STATE_ROWS, 3))
-        self._state[DRIVE, 0] = start_speed_mps
+        self._state[[DRIVE, COMMAND], 0] = start_speed_mps
         self._state[POSITION, 0] = -start_speed_mps
         self._count = 0
         self._move(np.tile([float(start_speed_mps), 0.0], (round(imu.rate_hz), 1)))
