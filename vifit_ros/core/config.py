@@ -82,7 +82,7 @@ class Config(Settings):
         2.0, gt=0, le=60, description="Seconds of silence from a phone that end its track."
     )
     max_position_sigma: float = Field(
-        4.0,
+        5.0,
         gt=0,
         le=100,
         description="Metres of uncertainty on the ground, one sigma, that end a track.",

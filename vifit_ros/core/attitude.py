@@ -1,0 +1,146 @@
+"""Level a phone's readings, and cut them into the tokens that the network reads.
+
+The gyro frame has z up and a yaw that is arbitrary but steady: it follows the gyroscope alone.
+Horizontal vectors in it, and on the ground, are complex numbers.
+"""
+
+import numpy as np
+from numba import njit
+
+GRAVITY = 9.81
+TILT_TIME_S = 1.5  # Three steps: long enough to average walking out of the accelerometer.
+STEEP = 0.85  # A device axis this near to vertical no longer gives a heading.
+
+TOKEN_S = 0.2
+BINS = 5  # 25 Hz keeps the first five harmonics of a step.
+IMU_FEATURES = 6 * BINS + 3
+
+# A levelled row is a stamp and the integrals over time, up to it, of these channels. The mean
+# over any span is then one subtraction, whatever the phone's rate.
+ACCEL, GYRO, UP, FORWARD, NORTH = 1, 4, 7, 10, 12
+COLUMNS = 14
+# Attitude state: up and the gyro frame's x axis, both in device axes; the device axis taken to
+# point sideways; the time levelled so far.
+ATTITUDE_SIZE = 8
+
+
+@njit(cache=True, inline="always")
+def _cross(a, b):  # type: ignore[no-untyped-def]
+    return (a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0])
+
+
+@njit(cache=True, inline="always")
+def _dot(a, b):  # type: ignore[no-untyped-def]
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@njit(cache=True, inline="always")
+def _mix(p, a, q, b):  # type: ignore[no-untyped-def]
+    return (p * a[0] + q * b[0], p * a[1] + q * b[1], p * a[2] + q * b[2])
+
+
+@njit(cache=True)
+def _unit(a: tuple[float, float, float]) -> tuple[float, float, float]:
+    length = np.sqrt(_dot(a, a))
+    return (a[0] / length, a[1] / length, a[2] / length) if length > 1e-9 else (0.0, 0.0, 1.0)
+
+
+@njit(cache=True)
+def _turn(vector: tuple, gyro: tuple, dt: float) -> tuple:
+    """Return a vector fixed in the world, as the device sees it after turning for dt."""
+    axis, angle = _unit(gyro), -np.sqrt(_dot(gyro, gyro)) * dt
+    turned = _mix(np.cos(angle), vector, np.sin(angle), _cross(axis, vector))
+    return _mix(1.0, turned, (1 - np.cos(angle)) * _dot(axis, vector), axis)
+
+
+@njit(cache=True)
+def level(samples: np.ndarray, state: np.ndarray, rows: np.ndarray, start: int) -> None:
+    """Write a row for each sample (t, accel, gyro, field) from `rows[start]` on."""
+    up, east = (state[0], state[1], state[2]), (state[3], state[4], state[5])
+    for index in range(len(samples)):
+        s, row = samples[index], rows[start + index]
+        accel, gyro, field = (s[1], s[2], s[3]), (s[4], s[5], s[6]), (s[7], s[8], s[9])
+        row[:] = 0.0
+        if start + index == 0:
+            up = _unit(accel)
+            east = _unit(_cross(up, (1.0, 0.0, 0.0) if abs(up[0]) < STEEP else (0.0, 1.0, 0.0)))
+        else:
+            row[:] = rows[start + index - 1]
+        dt = s[0] - row[0] if start + index else 0.0
+        row[0] = s[0]
+        state[7] += dt
+        gain = min(1.0, dt / min(TILT_TIME_S, state[7] + 0.02))  # A plain mean at first.
+        up = _unit(_mix(1 - gain, _turn(up, gyro, dt), gain / GRAVITY, accel))
+        east = _turn(east, gyro, dt)
+        east = _unit(_mix(1.0, east, -_dot(east, up), up))
+        north = _cross(up, east)
+
+        if abs(up[int(state[6])]) > STEEP:
+            state[6] = 1 - state[6]
+        forward = _unit(_cross(up, (1 - state[6], state[6], 0.0)))
+        for column, vector in ((ACCEL, accel), (GYRO, gyro)):
+            row[column] += dt * _dot(vector, east)
+            row[column + 1] += dt * _dot(vector, north)
+            row[column + 2] += dt * _dot(vector, up)
+        row[ACCEL + 2] -= dt * GRAVITY
+        for axis in range(3):
+            row[UP + axis] += dt * up[axis]
+        row[FORWARD] += dt * _dot(forward, east)
+        row[FORWARD + 1] += dt * _dot(forward, north)
+        if np.isfinite(_dot(field, field)):
+            row[NORTH] += dt * _dot(field, east)
+            row[NORTH + 1] += dt * _dot(field, north)
+    for axis in range(3):
+        state[axis], state[3 + axis] = up[axis], east[axis]
+
+
+@njit(cache=True)
+def _integrals(rows: np.ndarray, t: float, cursor: int, out: np.ndarray) -> int:
+    """Interpolate the rows at t, searching back from the cursor. They are flat outside."""
+    while cursor > 0 and rows[cursor, 0] > t:
+        cursor -= 1
+    after = min(cursor + 1, len(rows) - 1)
+    span = rows[after, 0] - rows[cursor, 0]
+    share = max(0.0, (t - rows[cursor, 0]) / span) if span > 0 else 0.0
+    for column in range(1, COLUMNS):
+        out[column] = rows[cursor, column] + share * (rows[after, column] - rows[cursor, column])
+    return cursor
+
+
+@njit(cache=True)
+def cut_tokens(rows: np.ndarray, tokens: np.ndarray, token_s: float, end_s: float) -> np.ndarray:
+    """Fill `tokens`, the last ending at `end_s`, each in the axes of its own mean heading.
+
+    Returns for each token that heading and the horizontal magnetic field, in the gyro frame.
+    A token from before the first row is all zeros.
+    """
+    edges = np.empty((BINS + 1, COLUMNS))
+    directions = np.zeros((len(tokens), 2), np.complex128)
+    cursor, bin_s = len(rows) - 1, token_s / BINS
+    for k in range(len(tokens) - 1, -1, -1):
+        start_s = end_s - (len(tokens) - k) * token_s
+        for edge in range(BINS, -1, -1):
+            cursor = _integrals(rows, start_s + edge * bin_s, cursor, edges[edge])
+        first, last, token = edges[0], edges[BINS], tokens[k]
+        heading = complex(last[FORWARD] - first[FORWARD], last[FORWARD + 1] - first[FORWARD + 1])
+        heading = heading / abs(heading) if abs(heading) > 1e-9 else 1.0 + 0j
+        directions[k, 0] = heading
+        directions[k, 1] = complex(last[NORTH] - first[NORTH], last[NORTH + 1] - first[NORTH + 1])
+        directions[k, 1] /= token_s
+        for b in range(BINS):
+            for slot, column, scale in ((6 * b, ACCEL, 0.5 / bin_s), (6 * b + 3, GYRO, 2 / bin_s)):
+                a, z = edges[b], edges[b + 1]
+                flat = complex(z[column] - a[column], z[column + 1] - a[column + 1])
+                flat *= heading.conjugate() * scale
+                token[slot], token[slot + 1] = flat.real, flat.imag
+                token[slot + 2] = (z[column + 2] - a[column + 2]) * scale
+        for axis in range(3):
+            token[6 * BINS + axis] = (last[UP + axis] - first[UP + axis]) / token_s
+    return directions
+
+
+def level_all(stamps: np.ndarray, imu: np.ndarray) -> np.ndarray:
+    """Return the levelled rows of a whole recording's (accel, gyro, field) samples."""
+    rows = np.empty((len(stamps), COLUMNS))
+    level(np.column_stack([stamps, imu]), np.zeros(ATTITUDE_SIZE), rows, 0)
+    return rows

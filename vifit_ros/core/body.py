@@ -1,0 +1,97 @@
+"""The box that a walker casts on the image, and the way back from a box to the ground.
+
+Ground axes have their origin under the camera: x (real) ahead, y (imaginary) to the left.
+"""
+
+import numpy as np
+from numba import njit
+
+# A lens is an array of these. The last three place the access point relative to the camera.
+FX, FY, CX, CY, WIDTH, HEIGHT, ROLL, POINT_X, POINT_Y, POINT_Z = range(10)
+# A pose is an array of these: the walker's place and build, then the camera's. GIRTH and ZOOM
+# are logarithms of factors on the body's outline and on the focal length.
+X, Y, STATURE, GIRTH, PITCH, ELEVATION, ZOOM = range(7)
+POSE_SIZE = 7
+
+# An upright elliptic cylinder, longer along the course as the stride opens. Least-squares fit
+# to the boxes of walks/train.
+HALF_SHOULDERS_M = 0.26
+HALF_STRIDE_M = 0.14
+HALF_STRIDE_PER_SPEED_S = 0.155
+MEAN_STATURE_M = 1.72
+PHONE_HEIGHT_M = 1.2
+NEAREST_M = 0.3  # Keeps the projection finite for someone under or behind the camera.
+
+
+@njit(cache=True)
+def project(pose: np.ndarray, velocity: complex, lens: np.ndarray) -> tuple[float, ...]:
+    """Return left, right, top and bottom in pixels, not clipped to the image, and the depth."""
+    speed = abs(velocity)
+    course = velocity / speed if speed > 1e-6 else 1.0 + 0j
+    girth, zoom = np.exp(pose[GIRTH]), np.exp(pose[ZOOM])
+    along = girth * (HALF_STRIDE_M + HALF_STRIDE_PER_SPEED_S * min(speed, 2.0))
+    across = girth * HALF_SHOULDERS_M
+    sin, cos = np.sin(pose[PITCH]), np.cos(pose[PITCH])
+    roll = complex(np.cos(lens[ROLL]), -np.sin(lens[ROLL]))
+    left = top = np.inf
+    right = bottom = -np.inf
+    for drop in (pose[ELEVATION], pose[ELEVATION] - pose[STATURE]):
+        depth = max(pose[X] * cos + drop * sin, NEAREST_M)
+        ray = complex(-pose[Y], drop * cos - pose[X] * sin) / depth
+        # How far the image point moves for a metre ahead, and for a metre to the left.
+        ahead, aside = (-1j * sin - ray * cos) * roll / depth, -roll / depth
+        first = along * (course.real * ahead + course.imag * aside)
+        second = across * (course.real * aside - course.imag * ahead)
+        ray *= roll
+        half_x = np.sqrt(first.real**2 + second.real**2)
+        half_y = np.sqrt(first.imag**2 + second.imag**2)
+        left, right = min(left, ray.real - half_x), max(right, ray.real + half_x)
+        top, bottom = min(top, ray.imag - half_y), max(bottom, ray.imag + half_y)
+    fx, fy = lens[FX] * zoom, lens[FY] * zoom
+    return (
+        lens[CX] + fx * left,
+        lens[CX] + fx * right,
+        lens[CY] + fy * top,
+        lens[CY] + fy * bottom,
+        max(pose[X] * cos + (pose[ELEVATION] - pose[STATURE] / 2) * sin, NEAREST_M),
+    )
+
+
+@njit(cache=True)
+def project_slopes(
+    pose: np.ndarray, velocity: complex, lens: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the projection, and its derivatives by the first `count` parts of the pose."""
+    step = 1e-5
+    at, slopes = np.array(project(pose, velocity, lens)), np.empty((5, count))
+    moved = pose[:POSE_SIZE].copy()
+    for part in range(count):
+        moved[part] += step
+        after = project(moved, velocity, lens)
+        for output in range(5):
+            slopes[output, part] = (after[output] - at[output]) / step
+        moved[part] = pose[part]
+    return at, slopes
+
+
+@njit(cache=True)
+def lift(box: np.ndarray, pose: np.ndarray, lens: np.ndarray) -> complex:
+    """Return roughly where the owner of a box (x, y, depth, width, height) stands."""
+    zoom = np.exp(pose[ZOOM])
+    ray = complex((box[0] - lens[CX]) / lens[FX], (box[1] - lens[CY]) / lens[FY]) / zoom
+    ray *= complex(np.cos(lens[ROLL]), np.sin(lens[ROLL]))
+    sin, cos = np.sin(pose[PITCH]), np.cos(pose[PITCH])
+    level = cos - ray.imag * sin
+    extent_m = pose[STATURE] * abs(level) + 2 * HALF_SHOULDERS_M * abs(sin + ray.imag * cos)
+    depth = box[2] if box[2] > 0 else lens[FY] * zoom * extent_m / box[4]
+    return min(depth, 200.0) * complex(level, -ray.real)
+
+
+@njit(cache=True)
+def from_access_point(
+    place: complex, elevation_m: float, lens: np.ndarray
+) -> tuple[complex, float]:
+    """Return a phone's ground offset from the access point, and its slant range."""
+    offset = place - complex(lens[POINT_X], lens[POINT_Y])
+    rise_m = elevation_m + lens[POINT_Z] - PHONE_HEIGHT_M
+    return offset, np.sqrt(offset.real**2 + offset.imag**2 + rise_m**2 + 1e-6)

@@ -1,0 +1,183 @@
+"""Start a walker's filter. One box gives a place; the course has to come from elsewhere.
+
+Each of a ring of headings is weighed by the compass, by the ranges of the last few seconds, and
+by whether the camera would have seen the walker earlier had they come that way.
+"""
+
+import numpy as np
+from numba import njit
+
+from vifit_ros.core.body import (
+    ELEVATION,
+    GIRTH,
+    HEIGHT,
+    MEAN_STATURE_M,
+    PITCH,
+    POSE_SIZE,
+    STATURE,
+    WIDTH,
+    X,
+    Y,
+    from_access_point,
+    lift,
+    project,
+)
+from vifit_ros.core.filter import (
+    CARRY,
+    DRIFT,
+    RANGE_BIAS,
+    RANGE_WANDER,
+    add_slip,
+    add_spread,
+    pair,
+    update,
+)
+
+# What the scene knows when someone new is seen.
+CONTEXT = np.dtype(
+    [
+        ("mount", float, 3),  # The camera's part of a pose.
+        ("mount_covariance", float, (3, 3)),
+        ("carry", complex),  # The direction that the compass expects; 0 if it cannot tell.
+        ("compass_spread", float),  # Its sigma, in units of the compass's own.
+        ("absent_s", float),  # Time since a frame that lacked this person; 0 if there was none.
+        ("farthest_m", float),  # The furthest that anyone has been detected.
+    ]
+)
+HEADINGS = 48
+LOOK_BACK_S = 4.0
+STATURE_SIGMA_M = 0.11  # Adults of both sexes.
+
+
+@njit(cache=True)
+def log_student(square: float, variance: float, tail: float, dimensions: int) -> float:
+    """Return the log density of Student's t, but for a constant that depends on `tail` alone."""
+    spread = dimensions * np.log(2 * np.pi * variance)
+    return -0.5 * (spread + (tail + dimensions) * np.log1p(square / (variance * tail)))
+
+
+@njit(cache=True)
+def follow_level(
+    t: np.ndarray, values: np.ndarray, level: float, variance: float, walk: float, noise: np.void
+) -> tuple[float, float, float]:
+    """Follow ranges, or their errors, as a random walk of `walk` m^2/s with outliers.
+
+    Returns their log likelihood, and the last level with its variance.
+    """
+    score, tail = 0.0, noise["range_tail"]
+    for index in range(len(t)):
+        variance += walk * (t[index] - t[max(index - 1, 0)])
+        miss, total = values[index] - level, variance + noise["range"] ** 2
+        score += log_student(miss**2, total, tail, 1)
+        gain = variance / (total * max(1.0, (tail + miss**2 / total) / (tail + 1)))
+        level, variance = level + gain * miss, variance * (1 - gain)
+    return score, level, variance
+
+
+@njit(cache=True)
+def follow_range_error(
+    t: np.ndarray, errors: np.ndarray, noise: np.void
+) -> tuple[float, float, float]:
+    """`follow_level` for measured minus true ranges."""
+    wander = noise["range_wander"] ** 2
+    variance, walk = noise["range_bias"] ** 2 + wander, wander / noise["range_time_s"]
+    return follow_level(t, errors, -noise["range_shortfall"], variance, walk, noise)
+
+
+@njit(cache=True)
+def compass_odds(heading: complex, expected: complex, sigma: float) -> float:
+    """Return how much likelier the compass makes a heading than chance does."""
+    if expected == 0:
+        return 1.0
+    density = np.exp(log_student(np.angle(heading / expected) ** 2, sigma**2, 3.0, 1))
+    return 0.05 + 0.95 * 2 * np.pi * density
+
+
+@njit(cache=True)
+def _unseen_odds(pose: np.ndarray, sight_m: float, lens: np.ndarray, noise: np.void) -> float:
+    """Return the chance that the detector passes over someone who stands here."""
+    left, right, top, bottom, _ = project(pose, 0j, lens)
+    x, y = (left + right) / 2, (top + bottom) / 2
+    inside = min(
+        min(x, lens[WIDTH] - x) / (right - left), min(y, lens[HEIGHT] - y) / (bottom - top)
+    )
+    margin = min(3 * inside, 1.5 * (sight_m - abs(pair(pose, X))), 30.0)
+    return noise["appear"] + 1 / (1 + np.exp(margin))
+
+
+@njit(cache=True)
+def _weigh_headings(
+    row: np.void, steps: np.ndarray, context: np.void, lens: np.ndarray, noise: np.void
+) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """Return the headings, their probabilities, and the ranges' error with its variance."""
+    place, pose = pair(row["state"], X), row["state"][:POSE_SIZE].copy()
+    t, ranges = np.empty(len(steps)), np.empty(len(steps))
+    ways, first = np.empty(len(steps), np.complex128), len(steps)
+    way, entry, gait, reached = 0j, 0j, row["gait"], row["t"]
+    absent_t = row["t"] - min(context["absent_s"], LOOK_BACK_S)
+    for index in range(len(steps) - 1, -1, -1):
+        step = steps[index]
+        if row["t"] - LOOK_BACK_S <= step["t"] < row["t"]:
+            way += gait * (reached - step["t"])
+            entry += gait * (max(reached, absent_t) - max(step["t"], absent_t))
+            gait, reached = step["gait"], step["t"]
+            if step["ranged"]:
+                first -= 1
+                t[first], ranges[first] = reached, step["range_m"]
+                ways[first] = way + gait * step["range_age_s"]
+    entry += gait * max(0.0, reached - absent_t)
+
+    headings = np.exp(2j * np.pi * np.arange(HEADINGS) / HEADINGS)
+    weights, levels, errors, variance = np.empty(HEADINGS), np.empty(HEADINGS), ranges.copy(), 0.0
+    sight_m = max(noise["sight_m"], context["farthest_m"])
+    for k, heading in enumerate(headings):
+        for index in range(first, len(steps)):
+            _, distance = from_access_point(place - heading * ways[index], pose[ELEVATION], lens)
+            errors[index] = ranges[index] - distance
+        score, levels[k], variance = follow_range_error(t[first:], errors[first:], noise)
+        came_from = place - heading * entry
+        pose[X], pose[Y] = came_from.real, came_from.imag
+        odds = compass_odds(heading, context["carry"], context["compass_spread"] * noise["compass"])
+        weights[k] = score + np.log(odds * _unseen_odds(pose, sight_m, lens, noise))
+    weights = np.exp(weights - weights.max())
+    weights /= weights.sum()
+    level = (weights * levels).sum()
+    return headings, weights, level, variance + (weights * (levels - level) ** 2).sum()
+
+
+@njit(cache=True)
+def start(
+    rows: np.ndarray, steps: np.ndarray, contexts: np.ndarray, lens: np.ndarray, noises: np.ndarray
+) -> None:
+    """Fill the first row's belief from its box and from the phone's steps before it."""
+    row, context, noise = rows[0], contexts[0], noises[0]
+    state, spread = row["state"], row["covariance"]
+    state[:], spread[:] = 0.0, 0.0
+    state[STATURE], state[PITCH:POSE_SIZE] = MEAN_STATURE_M, context["mount"]
+    place = lift(row["box"], state, lens)
+    state[X], state[Y] = place.real, place.imag
+    spread[X, X] = spread[Y, Y] = 4 + abs(place) ** 2
+    spread[STATURE, STATURE], spread[GIRTH, GIRTH] = STATURE_SIGMA_M**2, noise["girth"] ** 2
+    spread[PITCH:POSE_SIZE, PITCH:POSE_SIZE] = context["mount_covariance"]
+    spread[DRIFT, DRIFT] = noise["gyro_drift"] ** 2
+
+    headings, weights, level, level_variance = _weigh_headings(row, steps, context, lens, noise)
+    carry, stride = (weights * headings).sum(), noise["stride"] ** 2
+    state[CARRY], state[CARRY + 1] = carry.real, carry.imag
+    lengthwise = 0.0
+    for heading, weight in zip(headings, weights):  # noqa: B905
+        add_spread(spread, CARRY, heading - carry, weight * abs(heading - carry) ** 2, 0.0)
+        add_spread(spread, CARRY, heading, weight * stride, weight * 0.003)
+        lengthwise += weight * ((heading - carry) * np.exp(-1j * np.angle(carry))).real ** 2
+    row["stride_weight"] = 1 / stride - 1 / (stride + lengthwise)
+    add_slip(state, spread, row, noise, 1.0)
+
+    # The ranges so far tell the sum of bias and wander; share it out by their variances.
+    parts = np.array([noise["range_bias"] ** 2, noise["range_wander"] ** 2])
+    shares, learned = parts / parts.sum(), max(0.0, parts.sum() - level_variance)
+    state[RANGE_BIAS:] = shares * (level + noise["range_shortfall"])
+    state[RANGE_BIAS] -= noise["range_shortfall"]
+    spread[RANGE_BIAS : RANGE_WANDER + 1, RANGE_BIAS:] = np.diag(parts) - learned * np.outer(
+        shares, shares
+    )
+    update(row, lens, noise)

@@ -1,0 +1,141 @@
+"""One phone: its samples in waiting, its clock, and the steps that it has taken frame by frame."""
+
+import cmath
+from collections import Counter, deque
+from math import exp, hypot, inf, nan
+
+import numpy as np
+from numba import njit
+
+from vifit_ros.core.attitude import ATTITUDE_SIZE, COLUMNS, GRAVITY, TOKEN_S, cut_tokens, level
+from vifit_ros.core.config import Config
+from vifit_ros.core.filter import STEP
+from vifit_ros.core.inputs import ImuSample, MagSample, PhoneSample
+from vifit_ros.core.trail import MAX_ROWS, Trail
+
+HISTORY_S = 15.0  # Of steps: what association compares.
+SAME_TIME_S = 1e-4  # Stamps this close are one instant; it absorbs rounding to nanoseconds.
+STEP_BACK_S = 1.0  # A stamp that falls by more than this belongs to a new run.
+MAX_ACCEL, MAX_GYRO, MAX_FIELD_UT = 300.0, 70.0, 5000.0  # Past the full scale of phones' sensors.
+RANGES_M = (-10.0, 300.0)
+STALE_S = 0.5
+COMPASS_TIME_S = 5.0  # Averages out the iron that a walker passes.
+NO_FIELD = (nan, nan, nan)
+IMU, MAG, FTM = range(3)
+
+
+class Phone:
+    """Samples keep the phone's own stamps; `offset_s` puts them on the camera's clock."""
+
+    def __init__(self, t: float, config: Config, window: int, counts: Counter[str]) -> None:
+        self._config, self._counts = config, counts
+        self._waiting: tuple[deque[tuple[float, ...]], ...] = tuple(
+            deque(maxlen=MAX_ROWS) for _ in range(3)
+        )
+        self._stamps = [-inf, -inf, -inf]
+        self._used = (config.use_imu, config.use_imu and config.use_compass, config.use_ftm)
+        self.first_t = self.last_t = t
+        self.offset_s = 0.0
+        self.lag_s = inf  # The least delay from stamp to arrival: the clocks' difference, at best.
+        self._heard_t = -inf
+        self._field, self._field_t = NO_FIELD, -inf
+        self._attitude = np.zeros(ATTITUDE_SIZE)
+        self._levelled = Trail(np.dtype((float, COLUMNS)), (window + 2) * TOKEN_S)
+        self._heading = 0j
+        self.gravity = GRAVITY  # The running mean of the accelerometer's magnitude.
+        self.steps = Trail(STEP, HISTORY_S)
+        self.tokens = np.zeros(0)  # The IMU window of the latest frame.
+        self.gait = (1.0, 0.0, 0.5, 0.5)  # The network's latest word; until then, any walker's.
+        self.north = 0j  # The horizontal magnetic field in the gyro frame.
+        self.range_m = nan
+        self.named = False  # Whether a detection's id has ever been this phone's name.
+
+    def accept(self, sample: PhoneSample) -> None:
+        """Queue a sample, or count why it is of no use."""
+        t = sample.t
+        if isinstance(sample, ImuSample):
+            kind, row = IMU, (t, *sample.accel, *sample.gyro)
+            sound = 0 < hypot(*sample.accel) < MAX_ACCEL and hypot(*sample.gyro) < MAX_GYRO
+        elif isinstance(sample, MagSample):
+            kind, row = MAG, (t, *sample.field_ut)
+            sound = hypot(*sample.field_ut) < MAX_FIELD_UT
+        else:
+            kind, row = FTM, (t, sample.range_m)
+            sound = RANGES_M[0] < sample.range_m < RANGES_M[1]
+        if t <= self._stamps[kind]:
+            self._counts["repeated or out-of-order samples"] += 1
+            return
+        self._stamps[kind] = t
+        if t > self.last_t:
+            self.last_t = t
+        if not sound:
+            self._counts["failed ranges" if kind == FTM else "impossible samples"] += 1
+        elif self._used[kind]:
+            self._waiting[kind].append(row)
+        elif kind == IMU:  # Switched off, but still a sign of life.
+            self._heard_t = t
+
+    def awaited(self, t: float) -> bool:
+        """Whether a live sensor of this phone has yet to reach time t."""
+        t -= self.offset_s + SAME_TIME_S
+        for stamp, used in zip(self._stamps, self._used, strict=True):
+            if used and t - STEP_BACK_S < max(stamp, self.first_t) < t:
+                return True
+        return False
+
+    def begun(self, t: float) -> bool:
+        """Whether the phone's first sample lies before time t."""
+        return self.first_t + self.offset_s < t - SAME_TIME_S
+
+    def silent(self, t: float) -> bool:
+        """Whether nothing of use came for the timeout, up to the step at time t."""
+        return t - self.offset_s - max(self._heard_t, self.first_t) > self._config.phone_timeout
+
+    def step(self, t: float, dt: float, tokens: np.ndarray) -> None:
+        """Take in the samples up to time t, fill the IMU window, and record the step."""
+        now = t - self.offset_s
+        self._level(now + SAME_TIME_S)
+        self.tokens, gait, turn, along, across = tokens, 0j, 0.0, 0.0, 0.0
+        if len(self._levelled.rows) > 1:
+            heading, field, stamp = _look(self._levelled.rows, tokens, dt)
+            ahead, left, along, across = self.gait
+            gait = heading * complex(ahead, left)
+            turn = cmath.phase(heading * self._heading.conjugate()) / dt
+            self._heading = heading
+            self.north += (field - self.north) * (1 - exp(-dt / COMPASS_TIME_S))
+            if now - stamp > STALE_S:  # Coasting: the walker may have turned or stopped.
+                along = across = 0.6
+                turn = 3.0
+        ranges, fresh = self._waiting[FTM], []
+        while ranges and ranges[0][0] <= now + SAME_TIME_S:
+            stamp, range_m = ranges.popleft()
+            self._heard_t = max(self._heard_t, stamp)
+            if range_m != self.range_m and now - stamp < STEP_BACK_S:  # Logs repeat stale ranges.
+                fresh.append((1.0, range_m, now - stamp))
+            self.range_m = range_m
+        ranged = fresh[-1] if fresh else (0.0, 0.0, 0.0)
+        index = self.steps.extend(1)
+        self.steps.rows[index] = (t, gait, along, across, turn, *ranged)
+
+    def _level(self, until: float) -> None:
+        inertial, fields, samples = self._waiting[IMU], self._waiting[MAG], []
+        while inertial and inertial[0][0] <= until:
+            sample = inertial.popleft()
+            while fields and fields[0][0] <= sample[0] + SAME_TIME_S:
+                self._field_t, *field = fields.popleft()
+                self._field = tuple(field)
+            samples.append(sample + (self._field if sample[0] - self._field_t < 1 else NO_FIELD))
+        if samples:
+            self._heard_t = max(self._heard_t, samples[-1][0])
+            self.gravity += 0.05 * (hypot(*samples[-1][1:4]) - self.gravity)
+            start = self._levelled.extend(len(samples))
+            level(np.array(samples, float), self._attitude, self._levelled.rows, start)
+
+
+@njit(cache=True)
+def _look(rows: np.ndarray, tokens: np.ndarray, dt: float) -> tuple[complex, complex, float]:
+    """Cut the window that ends at the last row; return the heading and field over the last dt."""
+    end_s = rows[-1, 0]
+    cut_tokens(rows, tokens, TOKEN_S, end_s)
+    heading, field = cut_tokens(rows, np.empty_like(tokens[:1]), max(dt, 0.02), end_s)[0]
+    return heading, field, end_s

@@ -1,0 +1,217 @@
+"""The streaming object that the node, the command line and every published figure go through.
+
+It puts inputs from many clocks, arriving in any order, onto the camera's frames. The method
+itself is in tracker.py.
+"""
+
+from collections import Counter
+from math import inf
+from typing import NamedTuple
+
+from reckoning_common.errors import ReckoningError
+from vifit_ros.core.architecture import Model, open_model
+from vifit_ros.core.camera import Camera
+from vifit_ros.core.config import Config
+from vifit_ros.core.frame_clock import FrameClock
+from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, Input, PhoneSample
+from vifit_ros.core.phone import STEP_BACK_S, Phone
+from vifit_ros.core.scene import apply_settings
+from vifit_ros.core.tracker import Tracker
+from vifit_ros.core.tracks import Frame
+from vifit_ros.core.walker import Walker
+
+LATEST_STAMP_S = 1e11
+SLOWEST_DETECTOR_S = 5.0  # Detections that seem later than this are on some other clock.
+OTHER_CLOCK_S = 60.0  # With no arrival times to go by, a phone this far off has its own clock.
+CLOCK_DRIFT = 1e-3  # An offset may creep by this much a second: ten times a poor crystal's drift.
+NO_CAMERA = Camera()
+
+
+class Status(NamedTuple):
+    """What a Reconstructor has to say about its input."""
+
+    phones: list[str]
+    bound: dict[str, str]  # Phone to track id.
+    clock_offsets_s: dict[str, float]
+    counts: dict[str, int]  # Input of no use, by cause, and resets.
+    warnings: list[str]
+    frame_rate_hz: float
+    device: str
+
+
+class Reconstructor:
+    """Inputs in, frames out. A frame for time t uses nothing stamped after t + smoothing_delay."""
+
+    def __init__(
+        self, config: Config, camera: Camera = NO_CAMERA, model: Model | None = None
+    ) -> None:
+        """`model` replaces the one that the config names."""
+        self.config = config
+        self._model = model or open_model(config.model, config.device)
+        if self._model.architecture.setting != "ground":
+            raise ReckoningError(
+                f"model {config.model} is in the paper's setting, which reads a whole window "
+                "ahead and cannot stream; only `vifit eval` runs it"
+            )
+        self._camera = apply_settings(camera, config)
+        self._counts: Counter[str] = Counter()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every phone, track and learned thing."""
+        self._phones: dict[str, Phone] = {}
+        self._clock = FrameClock(self.config.camera_rate)
+        self._tracker = self._new_tracker()
+        self._newest_t = self._camera_t = -inf
+        self._camera_lag_s: float | None = None  # Only if arrival times are on the camera's clock.
+        self._awaited: Phone | None = None
+
+    def set_camera(self, camera: Camera) -> None:
+        """Say what is known of the camera. A change starts the tracks afresh."""
+        camera = apply_settings(camera, self.config)
+        if camera != self._camera:
+            self._camera = camera
+            self._tracker.restart(camera)
+
+    @property
+    def camera(self) -> Camera:
+        """The present estimate of the camera, with nothing unknown."""
+        return self._tracker.crowd.camera()
+
+    @property
+    def walkers(self) -> list[Walker]:
+        """Everyone being followed."""
+        return list(self._tracker.crowd.walkers.values())
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel now, so that no live input has to wait for it."""
+        config = self.config.changed(
+            smoothing_delay=0.3, associate=True, camera_rate=10, max_wait=0
+        )
+        rehearsal = Reconstructor(config, model=self._model)
+        for tick in range(16):
+            t = tick / 10
+            for phone in "ab":
+                rehearsal.add(ImuSample(t, phone, (0.0, 0.0, 9.8), (0.0, 0.0, 0.0)))
+            boxes = [Detection(name, 300.0, 200.0, 40.0, 100.0) for name in ("a", str(tick // 8))]
+            rehearsal.add(CameraFrame(t, boxes[tick // 12 :] if tick % 2 else None))
+
+    def add(self, item: Input, received_s: float | None = None) -> list[Frame]:
+        """Take one input and return the frames that it completes.
+
+        `received_s` is its time of arrival, which serves to find each phone's clock offset.
+        """
+        if not abs(item.t) < LATEST_STAMP_S:
+            self._counts["impossible stamps"] += 1
+            return []
+        if isinstance(item, CameraFrame):
+            return self._add_frame(item, received_s) + self._release()
+        t = self._add_sample(item, received_s)
+        if t > self._newest_t:
+            if self._newest_t == -inf:
+                self._clock.begin(t)
+            self._newest_t = t
+        return self._release()
+
+    def idle(self, silent_s: float) -> list[Frame]:
+        """Say that nothing has come for so long; returns the frames that need wait no longer."""
+        return self.flush() if silent_s > self.config.max_wait + self.config.smoothing_delay else []
+
+    def flush(self) -> list[Frame]:
+        """Return every frame up to the newest input, without waiting for more."""
+        frames = []
+        while self._clock.next_t <= self._newest_t:
+            frames += self._step()
+        return frames + self._tracker.release(inf)
+
+    def status(self) -> Status:
+        """Return what diagnostics should show."""
+        warnings = [
+            f"phone {name}: acceleration averages {phone.gravity:.1f}, not 9.8; "
+            "send m/s^2 with gravity left in"
+            for name, phone in self._phones.items()
+            if not 6 < phone.gravity < 16
+        ]
+        if fault := self._model.run.fault:
+            warnings.append(f"the GPU failed, so the network runs on the CPU: {fault}")
+        return Status(
+            list(self._phones),
+            {walker.phone_name: walker.id for walker in self.walkers if walker.phone},
+            {name: phone.offset_s for name, phone in self._phones.items()},
+            dict(+self._counts),
+            warnings,
+            1 / self._clock.period_s,
+            self._model.run.device,
+        )
+
+    def _new_tracker(self) -> Tracker:
+        return Tracker(self.config, self._camera, self._model, self._phones, self._counts)
+
+    def _add_frame(self, frame: CameraFrame, received_s: float | None) -> list[Frame]:
+        """The camera's clock is the master: when it jumps, everything starts again."""
+        t, frames, started = frame.t, [], self._camera_t > -inf
+        late_s = SLOWEST_DETECTOR_S + self.config.max_wait if started else STEP_BACK_S
+        jumped = (
+            not -late_s < t - self._newest_t < OTHER_CLOCK_S or t < self._camera_t - STEP_BACK_S
+        )
+        if jumped and self._newest_t > -inf:
+            frames = self.flush() if started else []
+            self._counts["resets"] += started
+            self.reset()
+        if t <= self._camera_t:
+            self._counts["repeated or out-of-order frames"] += 1
+            return frames
+        if self._camera_t == -inf and not self._tracker.started:
+            self._clock.begin(t - 0.001)
+        self._camera_t, self._newest_t = t, max(self._newest_t, t)
+        lag_s = inf if received_s is None else received_s - t
+        self._camera_lag_s = max(lag_s, 0.0) if -STEP_BACK_S < lag_s < SLOWEST_DETECTOR_S else None
+        if not self._clock.offer(frame) and frame.detections is not None:
+            self._counts["late detections"] += 1
+            frames += self._tracker.revise(frame, self._clock.period_s)
+        return frames
+
+    def _add_sample(self, sample: PhoneSample, received_s: float | None) -> float:
+        """Queue a phone's sample and return its time on the camera's clock."""
+        t, config, phone = sample.t, self.config, self._phones.get(sample.phone)
+        if (
+            phone is None
+            or not -config.phone_timeout - STEP_BACK_S < t - phone.last_t < OTHER_CLOCK_S
+        ):
+            if phone is None and len(self._phones) >= config.max_phones:
+                self._counts["samples from phones beyond max_phones"] += 1
+                return -inf
+            self._counts["phone clock jumps"] += phone is not None
+            window = self._model.architecture.window
+            phone = self._phones[sample.phone] = Phone(t, config, window, self._counts)
+        if received_s is not None and abs(received_s) < LATEST_STAMP_S:
+            phone.lag_s = min(received_s - t, phone.lag_s + CLOCK_DRIFT * max(0, t - phone.last_t))
+        if self._camera_lag_s is not None and phone.lag_s < inf:
+            tolerance_s = config.clock_tolerance
+            synced = -tolerance_s <= phone.lag_s <= self._camera_lag_s + tolerance_s
+            phone.offset_s = 0.0 if synced else phone.lag_s
+        if OTHER_CLOCK_S < abs(t + phone.offset_s - self._newest_t) < inf:
+            phone.offset_s = self._newest_t - t
+        phone.accept(sample)
+        return t + phone.offset_s
+
+    def _release(self) -> list[Frame]:
+        frames: list[Frame] = []
+        while self._due(self._clock.next_t):
+            frames += self._step()
+        return frames
+
+    def _due(self, t: float) -> bool:
+        """A frame is due when every live input has passed it, or when it has waited long enough."""
+        waited_s, max_wait_s = self._newest_t - t, self.config.max_wait
+        if waited_s > max_wait_s or len(self._clock.waiting) > 1000:
+            return True
+        # Part of the wait is always served, for the first samples of a phone not yet heard.
+        if waited_s < max_wait_s / 4 or not self._clock.waiting:
+            return False
+        if not (self._awaited and self._awaited.awaited(t)):
+            self._awaited = next((p for p in self._phones.values() if p.awaited(t)), None)
+        return self._awaited is None
+
+    def _step(self) -> list[Frame]:
+        return self._tracker.step(self._clock.take(), self._clock.period_s)

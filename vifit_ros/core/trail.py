@@ -1,0 +1,32 @@
+"""The recent past of something, as one contiguous array that compiled code can read."""
+
+import numpy as np
+
+MAX_ROWS = 16384  # Bounds memory whatever the stamps do: 16 s at 1 kHz.
+
+
+class Trail:
+    """Rows in time order, each beginning with its stamp. Those older than `span_s` fall away."""
+
+    def __init__(self, row: np.dtype, span_s: float) -> None:
+        self._row, self._span_s = row, span_s
+        self._store = np.zeros(32, row)
+        self.rows = self._store[:0]
+
+    def extend(self, count: int) -> int:
+        """Add zeroed rows and return the index of the first. Earlier indices may shift."""
+        used = len(self.rows)
+        if used + count > len(self._store):
+            if used:
+                stamps = self.rows.view(float).reshape(used, -1)[:, 0]
+                old = int(np.searchsorted(stamps, stamps[-1] - self._span_s))
+                self.rows = self.rows[max(old, used - MAX_ROWS) :]
+                used = len(self.rows)
+            self._store = np.zeros(used + count + max(32, used // 2), self._row)
+            self._store[:used] = self.rows
+        self.rows = self._store[: used + count]
+        return used
+
+    def drop(self, count: int) -> None:
+        """Forget the oldest rows."""
+        self._store, self.rows = self._store[count:], self.rows[count:]

@@ -1,0 +1,159 @@
+"""One person's track: the filter's recent rows, and how the network sees each of them."""
+
+import numpy as np
+from numba import njit
+
+from vifit_ros.core.body import PITCH, POSE_SIZE, STATURE
+from vifit_ros.core.features import VIEW, describe
+from vifit_ros.core.filter import (
+    CARRY,
+    HEADING_KNOWN,
+    ROW,
+    STEP,
+    carry_sigma,
+    pair,
+    run,
+    smooth,
+)
+from vifit_ros.core.first_sight import start
+from vifit_ros.core.phone import HISTORY_S, Phone
+from vifit_ros.core.scene import Lesson
+from vifit_ros.core.trail import Trail
+
+NO_STEPS = np.zeros(0, STEP)
+Box = tuple[float, float, float, float, float]  # x, y, depth, width, height.
+
+
+class Walker:
+    """Follows someone from their first box. With a phone attached, it follows them unseen too."""
+
+    def __init__(
+        self, name: str, context: np.ndarray, lens: np.ndarray, noise: np.ndarray, delay_s: float
+    ) -> None:
+        self.id, self.context, self._lens, self._noise = name, context, lens, noise
+        self.rows = Trail(ROW, HISTORY_S + delay_s)
+        self.views = Trail(VIEW, HISTORY_S + delay_s)
+        self.phone: Phone | None = None
+        self.phone_name = ""
+        self.first_t = np.inf
+        self.seen_t = -np.inf
+        self.sigma_m = 0.0  # Of the place; infinite if the filter has failed.
+        self.heir_odds: dict[str, float] = {}  # Log odds of being each phone's lost walker.
+        self._stale = 0  # The first row that must be filtered again, counted from the end.
+
+    def add_frame(self, t: float) -> None:
+        """Add a row for a frame."""
+        self.rows.extend(1)
+        self.views.extend(1)
+        _stamp(self.rows.rows, self.views.rows, t)
+        self._stale += 1
+
+    def see(self, t: float, box: Box) -> None:
+        """Put a detection in the row nearest to its time."""
+        self._stale = max(self._stale, _put_box(self.rows.rows, t, box))
+        self.first_t, self.seen_t = min(self.first_t, t), max(self.seen_t, t)
+
+    def attach(self, name: str, phone: Phone | None) -> None:
+        """Bind a phone, or none, and go over the track again from its oldest sighting."""
+        self.phone_name, self.phone = name, phone
+        oldest = int(np.argmax(self.rows.rows["box"][:, 4] > 0))
+        self.rows.drop(oldest)
+        self.views.drop(oldest)
+        self._stale = len(self.rows.rows)
+
+    def settle(self) -> None:
+        """Run the filter over the rows whose inputs are new."""
+        if self._stale:
+            steps = self.phone.steps.rows if self.phone else NO_STEPS
+            rows, views = self.rows.rows, self.views.rows
+            self.sigma_m = refilter(
+                rows, views, self._stale, steps, self.context, self._lens, self._noise
+            )
+            self._stale = 0
+
+    def look_back(self, since_t: float) -> None:
+        """Let the latest sighting refine the frames from `since_t` on."""
+        _look_back(self.rows.rows, self.views.rows, since_t, self._lens, self._noise)
+
+    def _latest(self) -> np.void:
+        """Return the last row that has been filtered, or a blank one."""
+        return self.rows.rows[max(0, len(self.rows.rows) - 1 - self._stale)]
+
+    def north(self) -> complex:
+        """Return where this walker's compass puts north on the ground, or 0 if it cannot tell."""
+        row = self._latest()
+        if self.phone and 0 < carry_sigma(row["covariance"]) < HEADING_KNOWN:
+            north = pair(row["state"], CARRY) * self.phone.north
+            return north / abs(north) if abs(north) > 0 else 0j
+        return 0j
+
+    def lesson(self) -> Lesson:
+        """Return what this walker's boxes have added to the knowledge of the camera's mount."""
+        row, context, mount = self._latest(), self.context[0], slice(PITCH, POSE_SIZE)
+        if not (row["covariance"][PITCH, PITCH] > 0 and np.isfinite(self.sigma_m)):
+            return np.zeros((3, 3)), np.zeros(3)
+        after = np.linalg.inv(row["covariance"][mount, mount])
+        before = np.linalg.inv(context["mount_covariance"])
+        return after - before, after @ row["state"][mount] - before @ context["mount"]
+
+
+@njit(cache=True)
+def _stamp(rows: np.ndarray, views: np.ndarray, t: float) -> None:
+    rows[-1]["t"] = views[-1]["t"] = t
+
+
+@njit(cache=True)
+def _put_box(rows: np.ndarray, t: float, box: Box) -> int:
+    back = 1
+    while back < len(rows) and abs(rows[-back - 1]["t"] - t) < abs(rows[-back]["t"] - t):
+        back += 1
+    for part in range(5):
+        rows[-back]["box"][part] = box[part]
+    return back
+
+
+@njit(cache=True)
+def refilter(
+    rows: np.ndarray,
+    views: np.ndarray,
+    count: int,
+    steps: np.ndarray,
+    context: np.ndarray,
+    lens: np.ndarray,
+    noise: np.ndarray,
+) -> float:
+    """Give the last rows their steps, filter and describe them; return the place's sigma."""
+    first, cursor = len(rows) - count, len(steps) - 1
+    for index in range(len(rows) - 1, first - 1, -1):
+        row = rows[index]
+        while cursor >= 0 and steps[cursor]["t"] > row["t"]:
+            cursor -= 1
+        row["gait"] = row["sigma_along"] = row["sigma_across"] = row["turn"] = row["ranged"] = 0.0
+        if len(steps):
+            step = steps[
+                max(cursor, 0)
+            ]  # Before the phone's first step, that one is the best guess.
+            row["gait"], row["turn"] = step["gait"], step["turn"]
+            row["sigma_along"], row["sigma_across"] = step["sigma_along"], step["sigma_across"]
+            row["range_m"], row["range_age_s"] = step["range_m"], step["range_age_s"]
+            row["ranged"] = step["ranged"] * (step["t"] == row["t"])
+    if first == 0:
+        start(rows, steps, context, lens, noise)
+    run(rows, max(first, 1), lens, noise)
+    for back in range(count - 1, -1, -1):
+        end = len(views) - back
+        describe(rows[: len(rows) - back], views[:end], end - 1, lens)
+    sound = np.isfinite(views[-1]["prior"].sum()) and 0.3 < rows[-1]["state"][STATURE] < 4
+    return views[-1]["place_sigma_m"] if sound else np.inf
+
+
+@njit(cache=True)
+def _look_back(
+    rows: np.ndarray, views: np.ndarray, since_t: float, lens: np.ndarray, noise: np.ndarray
+) -> None:
+    count, unseen = 0, False
+    while count < len(rows) and rows[-count - 1]["t"] >= since_t:
+        count += 1
+        unseen |= rows[-count]["box"][4] == 0
+    if unseen:
+        describe(smooth(rows[-count:], noise), views, len(views) - count, lens)
