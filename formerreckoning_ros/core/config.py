@@ -72,14 +72,14 @@ class Config(Settings):
     known_tilt_std: float = _noise(0.002, "How unsure initial_orientation's tilt is, rad.")
 
     gravity: float = Field(9.80665, gt=1, le=20, description="Local gravity, m/s^2.")
-    gyro_noise: float = _noise(5e-4, "Gyro noise density, rad/s/sqrt(Hz).")
+    gyro_noise: float = _noise(2e-4, "Gyro noise density, rad/s/sqrt(Hz).")
     gyro_motion_noise: float = _noise(0.002, "Further gyro noise for each rad/s, sqrt(s).")
     gyro_bias: Vector3 = Field((0, 0, 0), description="Expected gyro bias in base_link, rad/s.")
     gyro_bias_std: float = _noise(0.02, "Spread of the gyro bias at start-up, rad/s.")
     gyro_bias_drift: float = _noise(2e-5, "Random walk of the gyro bias, rad/s/sqrt(s).")
     gyro_scale_error: float = Field(0.0, ge=-0.5, le=0.5, description="Excess of the yaw rate.")
     gyro_scale_std: float = _noise(0.005, "Spread of gyro_scale_error.")
-    accel_noise: float = _noise(0.01, "Accelerometer noise density, m/s^2/sqrt(Hz).")
+    accel_noise: float = _noise(0.003, "Accelerometer noise density, m/s^2/sqrt(Hz).")
     accel_motion_noise: float = _noise(0.01, "Further accelerometer noise for each m/s^2, sqrt(s).")
     accel_bias: Vector3 = Field((0, 0, 0), description="Expected bias in base_link, m/s^2.")
     accel_bias_std: float = _noise(0.2, "Spread of the accelerometer bias at start-up, m/s^2.")
@@ -104,14 +104,21 @@ class Config(Settings):
     gap_turn_noise: float = _noise(0.2, "Heading that a gap of one second hides, rad.")
     gap_accel_noise: float = _noise(0.4, "Speed that a gap of one second hides, m/s.")
 
-    still_gyro_shake: float = _noise(0.02, "Most gyro vibration at rest, RMS rad/s.")
-    still_accel_shake: float = _noise(0.15, "Most accelerometer vibration at rest, RMS m/s^2.")
-    still_accel: float = _noise(0.04, "Least acceleration that ends a standstill, m/s^2.")
+    vibration_noise: float = _noise(1.0, "Weight of measured vibration as noise; 0 ignores it.")
+    cruise_drift: float = _noise(
+        0.05, "Drift of a held speed between its steps, m/s/sqrt(s); 0 if speed is not held."
+    )
+
+    still_speed: float = _noise(0.03, "Least speed that rules out a standstill, m/s.")
+    still_gyro_shake: float = _noise(0.05, "Most gyro vibration at rest, RMS rad/s.")
+    still_accel_shake: float = _noise(0.5, "Most accelerometer vibration at rest, RMS m/s^2.")
+    still_accel: float = _noise(0.02, "Least acceleration that ends a standstill, m/s^2.")
     still_rate: float = _noise(0.005, "Least yaw rate that ends a standstill, rad/s.")
     still_rate_noise: float = _noise(5e-4, "Angular rate at rest, over a second, rad/s.")
 
     wheel_noise: float = _noise(0.01, "Noise of the wheel speed over a second, m/s.")
-    wheel_scale_std: float = _noise(0.02, "Spread of the wheel speed's scale error.")
+    wheel_yaw_noise: float = _noise(0.03, "Noise of the wheels' yaw rate over a second, rad/s.")
+    wheel_scale_std: float = _noise(0.03, "Spread of the wheel speed's scale error.")
 
     network_scale_std: float = _noise(0.003, "Spread of the network's speed scale between drives.")
     network_scale_drift: float = _noise(1e-4, "Random walk of that scale, 1/sqrt(s).")

@@ -78,7 +78,7 @@ class Estimator:
     def add_wheel(self, wheel: np.ndarray) -> None:
         """Queue wheel rows until the IMU's time reaches them. A full queue loses its oldest."""
         s = self.state
-        rows = wheel[np.isfinite(wheel).all(axis=1)][-WHEEL_QUEUE:]
+        rows = wheel[np.isfinite(wheel[:, :2]).all(axis=1)][-WHEEL_QUEUE:]
         s.wheel_queue[(s.wheel_written + np.arange(len(rows))) % WHEEL_QUEUE] = rows
         s.wheel_written += len(rows)
         s.wheel_read = max(s.wheel_read, s.wheel_written - WHEEL_QUEUE)

@@ -24,15 +24,18 @@ from formerreckoning_ros.core.geometry import (
 from formerreckoning_ros.core.state import (
     ACCEL_BIAS,
     ATTITUDE,
+    COURSE,
     EARTH_RATE,
     GYRO_BIAS,
     GYRO_SCALE,
     NETWORK_SCALE,
+    PACE_ERROR,
     POSITION,
     RISE,
     SIDE,
     SIZE,
     VELOCITY,
+    WHEEL_SCALE,
 )
 
 
@@ -126,9 +129,13 @@ def transition(s: Record, c: Record, dt: float, columns: Record) -> None:
         push = add(cross(velocity, turn), cross(UP, tilt), -c.gravity * dt)
         push = add(add(push, x_axis, -dt * e[ACCEL_BIAS]), y_axis, -dt * e[ACCEL_BIAS + 1])
         push = add(push, z_axis, -dt * e[ACCEL_BIAS + 2])
-        sweep = cross(velocity, tilt)
+        if s.paced:
+            ahead = s.pace_per_error[0] * e[PACE_ERROR] + s.pace_per_error[1] * e[WHEEL_SCALE]
+            astray = add(cross(tilt, vector(s.pace_velocity)), x_axis, ahead)
+        else:
+            astray = add(add(cross(tilt, velocity), vector(e, VELOCITY), 1.0), push, 0.5)
         for axis in range(3):
-            columns[POSITION + axis, k] += dt * (e[VELOCITY + axis] + push[axis] / 2 - sweep[axis])
+            columns[POSITION + axis, k] += dt * astray[axis]
             columns[VELOCITY + axis, k] += push[axis]
             columns[ATTITUDE + axis, k] += turn[axis]
 
@@ -232,6 +239,12 @@ def shift(s: Record, step: float, shrink: float) -> None:
         weight = g[i]
         for j in range(SIZE):
             s.covariance[i, j] -= shrink * (weight * g[j])
+    if s.course_held:  # Schmidt's update: these states are considered, but not estimated.
+        for i in COURSE:
+            for j in COURSE:
+                s.covariance[i, j] += shrink * (g[i] * g[j])
+        for i in COURSE:
+            g[i] = 0.0
     for i in range(GYRO_BIAS, SIZE):
         s.x[i] += step * g[i]
     turn, move = scale(vector(g, ATTITUDE), step), scale(vector(g, POSITION), step)

@@ -6,10 +6,11 @@ from formerreckoning_ros.core.compiled import Record
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Status
 from formerreckoning_ros.core.start import ALIGNMENT_S, GRAVITY_TOLERANCE
-from formerreckoning_ros.core.state import GYRO_BIAS, VELOCITY, WHEEL_SCALE
+from formerreckoning_ros.core.state import GYRO_BIAS, VELOCITY, WHEEL_SCALE, WHEEL_YAW_SCALE
 
 MAX_PLAUSIBLE_RATE = 8.0  # rad/s, held for a fifth of a second: no ground vehicle does that
 UNKNOWN_SPEED_SHARE = 0.1  # of max_speed: a deviation above this is no longer an estimate
+KNOWN_PACE_MPS, KNOWN_PACE_SHARE = 0.05, 0.25  # the same for a robot, which may be far slower
 COUNTERS = {
     "samples": "samples",
     "not_finite": "dropped: not finite or out of range",
@@ -39,6 +40,19 @@ def sensor_errors(s: Record, config: Config) -> list[str]:
     return errors
 
 
+def wheel_warnings(s: Record, config: Config) -> list[str]:
+    """Why wheel odometry that has arrived is not in use."""
+    if not s.wheel_used:
+        if s.samples * s.period_s < ALIGNMENT_S + 2 * config.sensor_timeout:
+            return []
+        return ["no wheel odometry could be used: check its clock and units, and max_speed"]
+    if s.stamp - s.wheel_stamp > config.sensor_timeout:
+        return ["wheel odometry has stopped; carrying on from the IMU"]
+    if s.wheel_rejected_s:
+        return ["the wheels disagree with the IMU (slip or a stuck wheel) and are ignored"]
+    return []
+
+
 def status_of(s: Record, config: Config) -> Status:
     """Describe the filter and its inputs."""
     warnings = []
@@ -50,7 +64,11 @@ def status_of(s: Record, config: Config) -> Status:
     elif s.aligned and s.smooth_accel[2] < 0.5 * s.gravity_norm:
         warnings.append("gravity is not along base_link's z: check the IMU's mounting")
     speed_std = float(np.sqrt(abs(np.diag(s.covariance)[VELOCITY : VELOCITY + 3].sum())))
-    if speed_std > UNKNOWN_SPEED_SHARE * config.max_speed:
+    unknown = speed_std > UNKNOWN_SPEED_SHARE * config.max_speed
+    if s.paced:
+        speed_std = float(s.pace_std)
+        unknown = speed_std > max(KNOWN_PACE_MPS, KNOWN_PACE_SHARE * abs(s.pace))
+    if unknown:
         warnings.append(
             f"the IMU alone cannot tell the speed (+-{speed_std:.2f} m/s) until a stop or turn"
         )
@@ -62,4 +80,7 @@ def status_of(s: Record, config: Config) -> Status:
     }
     if s.wheel_written:
         values["wheel scale"] = round(1 + float(s.x[WHEEL_SCALE]), 4)
+        values["wheel yaw scale"] = round(1 + float(s.x[WHEEL_YAW_SCALE]), 4)
+        values["wheel readings rejected"] = int(s.wheel_rejected)
+        warnings += wheel_warnings(s, config)
     return Status(tuple(sensor_errors(s, config)), tuple(warnings), values)

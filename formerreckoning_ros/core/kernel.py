@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point
+from formerreckoning_ros.core.cruise import hold_cruise
 from formerreckoning_ros.core.filter import (
     calibrated_rate,
     close_step,
     forget,
-    integrate,
     propagate_covariance,
     to_body,
 )
@@ -28,9 +28,11 @@ from formerreckoning_ros.core.geometry import (
 )
 from formerreckoning_ros.core.history import record_history
 from formerreckoning_ros.core.output import move_published_pose, write_estimate
+from formerreckoning_ros.core.pace import add_pace_noise, travel
+from formerreckoning_ros.core.prompts import record_prompts
 from formerreckoning_ros.core.standstill import hold_still
 from formerreckoning_ros.core.start import align, set_priors, start_from_known
-from formerreckoning_ros.core.state import ACCEL_BIAS, POSITION, SIZE
+from formerreckoning_ros.core.state import ACCEL_BIAS, POSITION, SIZE, SMOOTHING_S
 from formerreckoning_ros.core.vehicle import (
     add_gap_noise,
     coasting_acceleration,
@@ -38,12 +40,16 @@ from formerreckoning_ros.core.vehicle import (
     constrain,
     limit_speed,
 )
-from formerreckoning_ros.core.wheels import use_wheels
+from formerreckoning_ros.core.vibration import (
+    add_vibration_noise,
+    track_roughness,
+    track_shake_levels,
+)
+from formerreckoning_ros.core.wheels import use_wheels, wheels_trusted
 
 DONE, NETWORK_DUE, TIME_WENT_BACK = range(3)
 
 FILTER_STEP_S = 0.0453  # about 20 Hz; an odd length, so that rounding of stamps never decides
-SMOOTHING_S = 0.2
 GRAVITY_SMOOTHING_S = 2.0
 PEAK_MEMORY_S = 60.0
 TIME_RESET_S = 1.0
@@ -80,12 +86,21 @@ def step_filter(s: Record, c: Record, measured: bool) -> None:
         return
     dt = close_step(s)
     propagate_covariance(s, c, dt)
+    if c.vibration_noise:
+        track_shake_levels(s, dt)
+        add_vibration_noise(s, c, dt)
+    if s.paced:
+        add_pace_noise(s, dt)
     if c.use_constraints:
         if measured:
             use_wheels(s, c, dt)
             hold_still(s, c, dt)
+            s.course_held = c.cruise_drift > 0.0
             constrain(s, c, dt)
+            if c.cruise_drift:
+                hold_cruise(s, c, dt, wheels_trusted(s, c))
         limit_speed(s, c)
+        s.course_held = 0
 
 
 @compiled
@@ -96,7 +111,7 @@ def coast(s: Record, c: Record, gyro: Vector, accel: Vector, gap_s: float) -> No
     steps = math.ceil(coast_s / FILTER_STEP_S)
     for _ in range(steps):
         force = add(coasting_acceleration(s, rate, push), to_body(s, UP), c.gravity)
-        integrate(s, c, rate, force, coast_s / steps)
+        travel(s, c, rate, force, coast_s / steps)
         add_gap_noise(s, c, coast_s, 1 / steps)
         record_history(s, coast_s / steps, 0.0)
         step_filter(s, c, False)
@@ -137,6 +152,7 @@ def restart(s: Record, c: Record) -> None:
 def track_readings(s: Record, gyro: Vector, accel: Vector, dt: float) -> None:
     """Keep the sample, its smoothed value and the vibration about that."""
     share = min(1.0, max(dt / SMOOTHING_S, 1 / (s.samples + 1)))
+    track_roughness(s, gyro, accel, dt)
     store(s.gyro, gyro)
     store(s.accel, accel)
     gyro_shake = subtract(gyro, vector(s.smooth_gyro))
@@ -174,7 +190,9 @@ def take_sample(s: Record, c: Record, sample: Record) -> None:
         else:
             rate = calibrated_rate(s, blend(vector(s.gyro), gyro, 0.5))
             force = subtract(blend(vector(s.accel), accel, 0.5), vector(s.x, ACCEL_BIAS))
-            integrate(s, c, rate, force, dt)
+            travel(s, c, rate, force, dt)
+            if s.pace_wanted:
+                record_prompts(s, c, gyro, accel, dt)
             record_history(s, dt, 1.0)
             if clipped:
                 add_gap_noise(s, c, 1.0, dt)

@@ -22,7 +22,7 @@ from formerreckoning_ros.core.geometry import (
     unit,
     vector,
 )
-from formerreckoning_ros.core.standstill import is_still
+from formerreckoning_ros.core.pace import is_parked
 from formerreckoning_ros.core.state import ATTITUDE, GYRO_BIAS, POSITION, VELOCITY
 
 MAX_BLEED_SHARE = 0.2  # of the distance moved, so that a slow robot is not dragged about
@@ -60,7 +60,7 @@ def move_published_pose(s: Record, c: Record, dt: float) -> None:
     share = dt / c.correction_time
     x, y, z = vector(s.attitude_offset)
     tilt = shortened((x, y, 0.0), dt / min(c.correction_time, 1.0), MAX_TILT_BLEED * dt)
-    if is_still(s):
+    if is_parked(s):
         shown = compose(exp((tilt[0], tilt[1], z)), attitude)
         slip = heading(quaternion(s.published_attitude)) - heading(shown)
         store(s.attitude_offset, log(compose(exp((0.0, 0.0, slip)), exp((tilt[0], tilt[1], z)))))
@@ -68,7 +68,7 @@ def move_published_pose(s: Record, c: Record, dt: float) -> None:
     else:
         turn = shortened((0.0, 0.0, z), share, MAX_HEADING_BLEED * dt)
         store(s.attitude_offset, add(tilt, turn, 1.0))
-        most = MAX_BLEED_SHARE * norm(vector(s.velocity)) * dt
+        most = MAX_BLEED_SHARE * (abs(s.pace) if s.paced else norm(vector(s.velocity))) * dt
         store(s.position_offset, shortened(vector(s.position_offset), share, most))
         store(s.published_position, add(position, vector(s.position_offset), 1.0))
     store(s.published_attitude, compose(exp(vector(s.attitude_offset)), attitude))
@@ -101,6 +101,8 @@ def write_twist_covariance(s: Record, c: Record, row: Record) -> None:
         )
         for j in range(i + 1):
             linear = dot(spread, to_odom(s, unit(j)))
+            if s.paced and j == 0:
+                linear = s.pace_std**2 * (i == 0)
             angular = p[GYRO_BIAS + i, GYRO_BIAS + j]
             row[_TWIST_COVARIANCE + 6 * i + j] = row[_TWIST_COVARIANCE + 6 * j + i] = linear
             row[_TWIST_COVARIANCE + 21 + 6 * i + j] = angular
@@ -119,9 +121,9 @@ def write_estimate(s: Record, c: Record, row: Record) -> None:
     row[estimate.STAMP] = s.stamp
     position, attitude = vector(s.published_position), quaternion(s.published_attitude)
     linear, angular = ZERO, ZERO
-    if s.aligned and not is_still(s):
+    if s.aligned and not is_parked(s):
         angular = vector(s.rate)
-        linear = base_velocity(s, angular)
+        linear = (s.pace, 0.0, 0.0) if s.paced else base_velocity(s, angular)
         linear = (min(max(linear[0], -c.max_speed), c.max_speed), linear[1], linear[2])
     if c.two_d_mode:
         position, attitude = (position[0], position[1], 0.0), exp((0.0, 0.0, heading(attitude)))

@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from formerreckoning_ros.core import recurrent_source
 from formerreckoning_ros.core.compiled import Record
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Status
@@ -27,4 +28,6 @@ class SpeedSource(Protocol):
 def open_speed_source(config: Config, model: ModelFile) -> SpeedSource:
     """Return what runs this model's architecture."""
     kind = model.card.architecture.get("kind")
+    if kind == recurrent_source.KIND:
+        return recurrent_source.RecurrentSource(config, model)
     raise ReckoningError(f"the model's architecture {kind!r} is unknown to this release")

@@ -3,7 +3,7 @@
 import math
 
 from formerreckoning_ros.core.compiled import Record, compiled
-from formerreckoning_ros.core.filter import add_motion_noise, forget, to_odom
+from formerreckoning_ros.core.filter import add_motion_noise, forget, to_body, to_odom
 from formerreckoning_ros.core.geometry import (
     UP,
     ZERO,
@@ -12,6 +12,7 @@ from formerreckoning_ros.core.geometry import (
     blend,
     compose,
     cross,
+    dot,
     exp,
     heading,
     inverse,
@@ -29,6 +30,7 @@ from formerreckoning_ros.core.geometry import (
 from formerreckoning_ros.core.state import (
     ACCEL_BIAS,
     ATTITUDE,
+    CRUISE,
     EARTH_RATE,
     GYRO_BIAS,
     GYRO_SCALE,
@@ -40,6 +42,7 @@ from formerreckoning_ros.core.state import (
 )
 
 ALIGNMENT_S = 0.3
+MAX_YAW_RATE = 4.0  # rad/s; more than that is a gyro in deg/s
 EARTH_RATE_STD = 4e-5  # rad/s along a level axis of unknown bearing, at middle latitudes
 GRAVITY_TOLERANCE = 0.35  # far more than any scale error, far less than any wrong unit
 WHEEL_YAW_SCALE_STD = 0.3  # skid-steer wheels overstate the yaw rate by up to two thirds
@@ -78,6 +81,8 @@ def begin(s: Record, tilt_std: float, speed_std: Vector) -> None:
     forget(s, ATTITUDE + 3, 3, 0.0)
     x, y, z = speed_std
     add_motion_noise(s, (tilt_std**2, tilt_std**2, 0.0), (x * x, y * y, z * z))
+    s.x[CRUISE] = to_body(s, vector(s.velocity))[0]
+    forget(s, CRUISE, 1, 1.0)
     s.aligned = 1
 
 
@@ -113,6 +118,10 @@ def align(s: Record, c: Record, dt: float) -> None:
     share = dt / min(s.aligned_s, ALIGNMENT_S + dt)
     store(s.aligning_accel, blend(vector(s.aligning_accel), vector(s.accel), share))
     force = vector(s.aligning_accel)
+    turn_rate = dot(vector(s.gyro), force) / max(norm(force), 1e-9)
+    if 3 * c.gyro_bias_std < abs(turn_rate) < MAX_YAW_RATE and reads_gravity(c, norm(force)):
+        turned = compose(exp(scale(UP, turn_rate * dt)), quaternion(s.published_attitude))
+        store(s.published_attitude, turned)
     if s.aligned_s < ALIGNMENT_S or not reads_gravity(c, norm(force)):
         return
     if not s.mount_known and norm(upright_turn(force)) > 0.0:

@@ -19,7 +19,14 @@ GYRO_SCALE = 17  # relative error of the yaw rate
 SIDE, RISE = 18, 21  # three coefficients each of the vehicle model
 NETWORK_SCALE = 24  # relative error of the network's speed, as tyres wear and warm up
 WHEEL_SCALE, WHEEL_YAW_SCALE = 25, 26
-SIZE = 28  # padded to a whole number of SIMD lanes
+CRUISE = 27  # the speed that a robot is holding
+PACE_ERROR = NETWORK_SCALE  # in deviations; a model has one kind of network or the other
+SIZE = 28  # a whole number of SIMD lanes
+# A slow robot's speed says next to nothing about these, and a wrong speed would spoil them.
+COURSE = (ATTITUDE + 2, POSITION, POSITION + 1, POSITION + 2, GYRO_BIAS + 2, GYRO_SCALE)
+
+SMOOTHING_S = 0.2
+PACE_BLOCKS, PACE_PROMPTS = 2, 28  # what the robot network reads at each step
 
 WHEEL_QUEUE = 16384  # rows: a whole chunk of a recording, at four wheel samples per IMU sample
 
@@ -68,10 +75,35 @@ _FIELDS = {
     "constraint_std": (2,),
     # Standstill
     "shake": (2,),  # mean square of gyro and accelerometer about their smoothed values
+    "usual_shake": (2,),
+    "least_shake": (2,),
+    "roughness": (6,),  # variance of each axis from sample to sample
+    "peak_roughness": (),  # of the accelerometer, fading slowly
+    "calm_s": (),
+    "standing_s": (),
+    "evident_s": (),
     "still_s": (),
     # Wheels
     "wheel_queue": (WHEEL_QUEUE, WHEEL_WIDTH),
     "wheel_stamp": (),
+    "wheel": (2,),  # speed and yaw rate
+    "wheel_scatter": (2,),  # their variance from row to row
+    "held_speed": (),
+    "wheel_rejected_s": (),
+    "smooth_push": (),
+    "recent_change": (2,),  # of speed and yaw rate, per second
+    # The robot network
+    "pace": (),
+    "pace_std": (),
+    "pace_per_error": (2,),  # its change with the errors PACE_ERROR and WHEEL_SCALE
+    "network_pace": (3,),  # the last answer: speed, deviation, log odds of no speed
+    "pace_velocity": (3,),  # in odom
+    "prompts": (PACE_BLOCKS, PACE_PROMPTS),
+    "block_s": (),
+    "block_sum": (15,),
+    "block_change": (),  # of speed, without the filter's corrections
+    "block_speed": (),  # at its start
+    "block_rate": (3,),
     # The network
     "history": (WINDOW, HISTORY_WIDTH),
     "history_sum": (HISTORY_WIDTH,),
@@ -99,6 +131,14 @@ _COUNTERS = (
     "history_rows",
     "wheel_read",
     "wheel_written",
+    "wheel_used",
+    "wheel_rejected",
+    "pace_wanted",
+    "pace_answered",
+    "pace_rolling",
+    "paced",
+    "course_held",
+    "prompt_blocks",
 )
 STATE = np.dtype(
     [(name, "f8", shape) for name, shape in _FIELDS.items()] + [(name, "i8") for name in _COUNTERS],

@@ -35,6 +35,7 @@ from formerreckoning_ros.core.geometry import (
     vector,
 )
 from formerreckoning_ros.core.state import RISE, SIDE
+from formerreckoning_ros.core.vibration import rattle
 
 OUTLIER_SIGMAS = 3.0  # kerbs and skids
 SWAY_S = 0.1  # how long a roll or pitch rate persists on a suspension that bounces at 1-2 Hz
@@ -63,9 +64,8 @@ def constrain(s: Record, c: Record, dt: float) -> None:
     s.constraint_std[0] = math.sqrt(c.side_noise**2 + (c.slip_noise * speed) ** 2 + sliding**2)
     s.constraint_std[1] = math.sqrt(c.rise_noise**2 + (c.slip_noise * speed) ** 2 + bouncing**2)
     for axis in range(1, 3):
-        correct(
-            s, observe_constraint(s, axis), s.constraint_std[axis - 1] ** 2 / dt, OUTLIER_SIGMAS
-        )
+        noise = s.constraint_std[axis - 1] ** 2 + rattle(s, c)
+        correct(s, observe_constraint(s, axis), noise / dt, OUTLIER_SIGMAS)
 
 
 @compiled

@@ -22,3 +22,7 @@ still_gyro_shake: 0.004
 still_accel_shake: 0.1
 still_rate: 0.002
 twist_noise: 0.04
+vibration_noise: 0.0
+cruise_drift: 0.0
+still_speed: 0.1
+still_accel: 0.04
