@@ -22,9 +22,10 @@ _STYLE = """
 body{font:16px/1.5 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:72rem;
 margin:2rem auto;padding:0 1rem;overflow-wrap:anywhere}
 h2{margin-top:2.5rem;border-bottom:1px solid #d5dae1}
-.scroll{overflow-x:auto}
-table{border-collapse:collapse;font-variant-numeric:tabular-nums;overflow-wrap:normal}
-th,td{padding:.25rem .8rem;text-align:right;border-bottom:1px solid #e4e8ed}
+.scroll{overflow-x:auto;margin:1.2rem 0}
+table{border-collapse:collapse;font-variant-numeric:tabular-nums;overflow-wrap:normal;font-size:.9rem}
+th,td:not(:last-child){white-space:nowrap}
+th,td{padding:.25rem .6rem;text-align:right;border-bottom:1px solid #e4e8ed}
 th{background:#f2f4f7;vertical-align:bottom}.label{text-align:left}
 figure{margin:1rem 0}img{max-width:100%;height:auto}figcaption{color:#505b6b;font-size:.9rem}
 pre{background:#f2f4f7;padding:1rem;overflow-x:auto}

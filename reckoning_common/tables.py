@@ -24,7 +24,8 @@ _NUMBER = re.compile(
     r"[-+\u2212]?(\d[\d.,'\u00a0\u202f]*(?<!,)|[.,]\d+)(e[-+]?\d+)?|-?nan|-?inf", re.I
 )
 _NO_CONTENT = re.compile(r'[\s,;|"\x1a]*')
-_COMMENT_MARKS = ("#", "%", "//")
+_COMMENT = re.compile(r'[ "]*(#(?![A-Z/0]+[!?]|N/A)|%|//|```)')  # but #DIV/0! is a cell
+_MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Table:
         return next((keys.index(key) for key in map(column_key, names) if key in keys), None)
 
     def numbers(self, columns: Sequence[int] | None = None) -> NDArray[np.float64]:
-        """Return whole columns (by default all), as (rows, columns). An empty cell is NaN."""
+        """Return whole columns (by default all), as (rows, columns). A missing value is NaN."""
         chosen = range(self.width) if columns is None else columns
         return np.concatenate([self.parse(*block, chosen) for block in self.blocks()])
 
@@ -57,7 +58,7 @@ class Table:
         lines = (
             (number, line)
             for number, line in text_lines(self.path)
-            if number >= self.first_line and not line.lstrip(' "').startswith(_COMMENT_MARKS)
+            if number >= self.first_line and not _COMMENT.match(line)
         )
         while block := list(islice(lines, BLOCK_LINES)):
             rows = [_split(line, self.separator) for _, line in block]
@@ -92,6 +93,8 @@ class Table:
 
     def _number(self, cell: str, line_number: int) -> float:
         text = cell.strip().replace("\u2212", "-")
+        if text.lower() in _MISSING:
+            return np.nan
         decimal = self.decimal_mark
         grouping = "," if decimal == "." else "."
         groups = rf"[-+]?[1-9]\d{{0,2}}([{grouping}' \u00a0\u202f]\d{{3}})+([{decimal}]\d*)?"
@@ -100,7 +103,7 @@ class Table:
             text = re.sub(rf"[{grouping}' \u00a0\u202f]", "", text)
         try:
             if grouping not in text:
-                return float(text.replace(",", ".") or "nan")
+                return float(text.replace(",", "."))
         except ValueError:
             pass
         advice = f" with this file's decimal mark '{decimal}'" if grouping in text else ""
@@ -119,7 +122,7 @@ def open_table(path: Path) -> Table:
     sample = list(islice(text_lines(path), SAMPLE_LINES))
     if any("\0" in line for _, line in sample):
         raise ReckoningError(f"{path}: not UTF-8 text; save it as CSV in UTF-8")
-    body = [(n, line) for n, line in sample if not line.lstrip(' "').startswith(_COMMENT_MARKS)]
+    body = [(n, line) for n, line in sample if not _COMMENT.match(line)]
     separator = max(SEPARATORS, key=lambda each: _fit([line for _, line in body], each))
     rows = {number: _split(line, separator) for number, line in body}
     counts = {number: sum(map(_is_number, row)) for number, row in rows.items()}
@@ -131,12 +134,13 @@ def open_table(path: Path) -> Table:
     data = [row for number, row in rows.items() if number >= first_line]
     width = Counter(map(len, data)).most_common(1)[0][0]
     above = [line for number, line in sample if number < first_line]
-    while not any(row[width - 1].strip() for row in data if len(row) >= width):
+    padded_width = width
+    while width > 1 and not any(row[width - 1].strip() for row in data if len(row) >= width):
         width -= 1  # every row ends with a separator
     cells = [cell.strip() for row in data for cell in row if _is_number(cell)]
     commas = sum(cell.rfind(",") > cell.rfind(".") for cell in cells)
     points = sum(cell.rfind(".") > cell.rfind(",") for cell in cells)
-    names = _header(above, separator, width)
+    names = _header(above, separator, width, padded_width)
     return Table(path, names, width, separator, "," if commas > points else ".", first_line)
 
 
@@ -176,7 +180,7 @@ def _fit(lines: list[str], separator: str) -> int:
     return numbers - garbled
 
 
-def _header(above: list[str], separator: str, width: int) -> tuple[str, ...]:
+def _header(above: list[str], separator: str, width: int, padded_width: int) -> tuple[str, ...]:
     """Return the column names from the lines above the data: a row of names, then perhaps units."""
     rows = []
     for line in above:
@@ -184,14 +188,16 @@ def _header(above: list[str], separator: str, width: int) -> tuple[str, ...]:
         if separator == " ":  # keep 'gx [rad/s]' together
             line = re.sub(r"\s*([\[(][^\])]*[\])])", lambda unit: "".join(unit[1].split()), line)
         row = [cell.strip().lstrip("#% ") for cell in _split(line, separator)]
-        if len(row) >= width and not any(row[width:]) and 2 * sum(map(bool, row)) > width:
+        if len(row) >= width and not any(row[padded_width:]) and 2 * sum(map(bool, row)) > width:
             rows.append(row[:width])
     if not rows:
         return ()
     is_units_row = len(rows) > 1 and len(set(rows[-1])) < width
     if is_units_row:
         return tuple(
-            f"{name} [{unit.strip('[]()')}]" if unit else name
+            f"{name} [{unit.strip('[]()')}]"
+            if unit.strip("[]()-") and name[-1:] not in "])"
+            else name
             for name, unit in zip(rows[-2], rows[-1], strict=True)
         )
     return tuple(rows[-1])

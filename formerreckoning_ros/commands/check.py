@@ -49,7 +49,7 @@ def _is_topic(source: str) -> bool:
 
 def _check_live(topic: str | None, seconds: float, config: Config) -> tuple[str, Findings]:
     with needing_ros("checking a live topic"):
-        from formerreckoning_ros.listen import listen
+        from formerreckoning_ros.live.listen import listen
 
     live = listen(topic, seconds, config.base_link_frame)
     frames = sorted(live.frame_ids)

@@ -22,6 +22,7 @@ MOST_TILT_DEG = 30.0  # steeper than a vehicle drives on average
 MOST_BIAS_RADPS = 0.1  # five times a consumer gyro's
 REST_SHAKE_RATIO = 2.0  # of a window at rest to the quietest one
 LEAST_SAMPLES = 10
+LEAST_TURNED_DEG = 60.0  # braking into curves biases the yaw, so only quarter turns are told
 # What it takes for curves to show the forward axis; set on simulated robots.
 LEAST_CURVE_S, LEAST_CURVE_RADPS, LEAST_CURVE_MPS, CURVE_SIGMAS = 20, 0.03, 0.05, 6.0
 
@@ -127,11 +128,9 @@ def _check_mounting(
         if off_deg > MOST_TILT_DEG / 2:
             rotation = Rotation.align_vectors([[0, 0, 1]], [rotation.apply(up)])[0] * rotation
     yaw = _yaw_from_turns(rows, rotation)
-    turned = yaw is not None and abs(yaw) > math.radians(MOST_TILT_DEG)
+    turned = yaw is not None and abs(yaw) > math.radians(LEAST_TURNED_DEG)
     if yaw is not None and turned:
-        square = math.pi / 2 * round(yaw / (math.pi / 2))
-        yaw = square if abs(yaw - square) < math.radians(MOST_TILT_DEG) else yaw
-        rotation = Rotation.from_euler("z", yaw) * rotation
+        rotation = Rotation.from_euler("z", math.pi / 2 * round(yaw / (math.pi / 2))) * rotation
     rpy = _rounded(rpy_of(rotation.as_matrix()), 4)
     if tilted:
         findings.settings["imu_mount_rpy"] = rpy

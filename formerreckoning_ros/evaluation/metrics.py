@@ -56,14 +56,14 @@ class Comparison:
 
 
 def compare(estimate: Trajectory, truth: Trajectory, from_s: float = 0.0) -> Comparison:
-    """Score an estimate wherever there is truth, leaving out its first `from_s` seconds."""
-    first_s, last_s = estimate.t[0] - STAMP_TOLERANCE_S, estimate.t[-1] + STAMP_TOLERANCE_S
-    shared = truth.t[(truth.t >= first_s) & (truth.t <= last_s)]
-    scored = shared[shared >= estimate.t[0] + from_s - STAMP_TOLERANCE_S]
+    """Score an estimate wherever there is truth, except in the truth's first `from_s` seconds."""
+    first_s, last_s = max(estimate.t[0], truth.t[0] + from_s), min(estimate.t[-1], truth.t[-1])
+    slack = STAMP_TOLERANCE_S
+    scored = truth.t[(truth.t >= first_s - slack) & (truth.t <= last_s + slack)]
     if len(scored) < 2:
         raise ReckoningError(
-            f"nothing to score: the truth spans {truth.t[0]:.2f} to {truth.t[-1]:.2f} s and the "
-            f"estimate {estimate.t[0] + from_s:.2f} to {estimate.t[-1]:.2f} s"
+            f"nothing to score: the truth spans {truth.t[0] + from_s:.2f} to {truth.t[-1]:.2f} s and the "
+            f"estimate {estimate.t[0]:.2f} to {estimate.t[-1]:.2f} s"
         )
     t = scored[:: min(_stride(scored, POSE_PERIOD_S), len(scored) - 1)]
     true = truth.at(t)
@@ -71,9 +71,7 @@ def compare(estimate: Trajectory, truth: Trajectory, from_s: float = 0.0) -> Com
     offset = placed.position - true.position
     error_m = np.linalg.norm(offset[:, : 2 if true.quaternion is None else 3], axis=1)
     segments = segment_errors(placed, true)
-    slow_t = np.arange(
-        max(truth.t[0], estimate.t[0] + from_s), min(truth.t[-1], estimate.t[-1]), POSITION_PERIOD_S
-    )
+    slow_t = np.arange(first_s, last_s, POSITION_PERIOD_S)
     slow, true_slow = (
         planar(Trajectory(x.t, x.position).at(slow_t).position) for x in (estimate, truth)
     )

@@ -1,5 +1,7 @@
 """A drive's pictures: the path over the truth, and its errors beside their uncertainty."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -48,15 +50,15 @@ def error_figure(result: DriveResult) -> Figure:
     return figure
 
 
-def _style(result: DriveResult, method: str) -> dict[str, object]:
+def _style(result: DriveResult, method: str) -> dict[str, Any]:
     is_main = result.methods[method] is result.main
     colour = MAIN_COLOUR if is_main else COLOURS[method]
     return {"label": method, "color": colour, "linewidth": 1.8 if is_main else 1.1}
 
 
-def _line(axes: Axes, x: np.ndarray, y: np.ndarray, **style: object) -> None:
+def _line(axes: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     step = 1 + len(x) // MOST_POINTS
-    axes.plot(x[::step], y[::step], **style)  # type: ignore[arg-type]
+    axes.plot(x[::step], y[::step], **style)
 
 
 def _truth_line(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
@@ -73,7 +75,8 @@ def _draw_paths(axes: Axes, result: DriveResult) -> None:
     _truth_line(axes, *true_xy.T)
     shown = np.vstack([true_xy, *(each.estimate.position[:, :2] for each in _in_view(result))])
     for method, comparison in result.methods.items():
-        _line(axes, *comparison.estimate.position[:, :2].T, **_style(result, method))
+        x, y, _ = comparison.estimate.position.T
+        _line(axes, x, y, **_style(result, method))
     axes.plot(*true_xy[0], "o", color=TRUTH_COLOUR, label="start", zorder=4)
     _draw_ellipses(axes, result.main)
     middle = (shown.min(axis=0) + shown.max(axis=0)) / 2

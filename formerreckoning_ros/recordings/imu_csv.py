@@ -100,7 +100,8 @@ def _split_unit(name: str, quantity: str) -> tuple[str, str]:
     """Split 'Gyro X (deg/s)' or 'gyro_x_dps' into the key of its name and its unit."""
     if bracketed := re.fullmatch(r"(.*?)[\[(](.*)[\])]\s*", name):
         return column_key(bracketed[1]), bracketed[2]
-    for cut in [0, *(gap.end() for gap in re.finditer(r"[\W_]+|(?<=[a-z])(?=[A-Z])", name))]:
+    cuts = [gap.end() for gap in re.finditer(r"[\W_]+|(?<=[a-z])(?=[A-Z])", name)]
+    for cut in [0, *cuts] if quantity == "time" else cuts:  # 'millis' is all unit
         if _unit_size(name[cut:], quantity):
             return column_key(name[:cut]), name[cut:]
     return column_key(name), ""

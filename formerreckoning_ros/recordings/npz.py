@@ -6,6 +6,7 @@
 
 import zipfile
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from formerreckoning_ros.recordings.options import ReadOptions
-from formerreckoning_ros.recordings.ordering import tidy_recording, tidy_truth
-from formerreckoning_ros.recordings.recording import Recording, Truth, truth_rows
+from formerreckoning_ros.recordings.ordering import in_order, tidy_recording
+from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Recording, Truth
 from reckoning_common.errors import ReckoningError
 
 
@@ -30,29 +31,32 @@ def open_npz(path: Path, name: str, options: ReadOptions) -> Recording:
             wheel = _columns(path, wanted)
             wheel = np.column_stack([wheel, np.full(len(wheel), np.nan)])
     recording = tidy_recording(name, str(path), imu, wheel)
-    return replace(recording, truth=cache(lambda: read_npz_truth(path)))
+    truth = cache(lambda: read_npz_truth(path))
+    return replace(recording, truth=truth, truth_parts=lambda: _truth_parts(path))
 
 
 def read_npz_truth(path: Path) -> Truth | None:
     """Return the file's truth, if it has any."""
+    return Truth.joined(list(_truth_parts(path)))
+
+
+def _truth_parts(path: Path) -> Iterator[Truth]:
     from scipy.spatial.transform import Rotation
 
     names = _names(path)
     if "truth_t" not in names:
-        return None
+        return
     extras = [name for name in ("truth_rpy", "truth_velocity") if name in names]
     table = _columns(path, {"truth_t": 1, "truth_position": 3} | dict.fromkeys(extras, 3))
-    table = table[np.isfinite(table).all(axis=1)]
-    if not len(table):
-        return None
-    rotation = Rotation.from_euler("xyz", table[:, 4:7]) if "truth_rpy" in names else None
-    rows = truth_rows(
-        table[:, 0],
-        table[:, 1:4],
-        None if rotation is None else rotation.as_quat(),
-        table[:, -3:] if "truth_velocity" in names else None,
-    )
-    return tidy_truth(rows, str(path))
+    table = in_order(table, str(path))
+    for first in range(0, len(table), CHUNK_SAMPLES):
+        rows = table[first : first + CHUNK_SAMPLES]
+        yield Truth(
+            rows[:, 0],
+            rows[:, 1:4],
+            Rotation.from_euler("xyz", rows[:, 4:7]).as_quat() if "truth_rpy" in names else None,
+            rows[:, -3:] if "truth_velocity" in names else None,
+        )
 
 
 def _names(path: Path) -> list[str]:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +14,8 @@ from reckoning_common.tables import Table
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _CLOCK_TIME = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)")
-_YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d)[/.](\d\d)")
-_DAY_FIRST = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4})")
+# Both orders of day and month are tried; a date that fits both differently is refused.
+_DATE_FORMATS = ("%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%d-%b-%Y")
 
 
 def parse_dates(texts: Sequence[str], line_numbers: Sequence[int], path: Path) -> np.ndarray:
@@ -24,9 +26,9 @@ def parse_dates(texts: Sequence[str], line_numbers: Sequence[int], path: Path) -
             second = float(clock[3].replace(",", "."))
             seconds[index] = 3600 * int(clock[1]) + 60 * int(clock[2]) + second
             continue
-        iso = _DAY_FIRST.sub(r"\3-\2-\1", _YEAR_FIRST.sub(r"\1-\2-\3", text))
+        date, space, time = text.rpartition(" ")
         try:
-            moment = datetime.fromisoformat(iso)
+            moment = datetime.fromisoformat(_iso_date(date) + space + time)
         except ValueError:
             raise ReckoningError(
                 f"{path}, line {line_numbers[index]}: cannot read the time {text[:40]!r}; "
@@ -36,9 +38,19 @@ def parse_dates(texts: Sequence[str], line_numbers: Sequence[int], path: Path) -
     return seconds
 
 
+@lru_cache(maxsize=8)
+def _iso_date(text: str) -> str:
+    readings = set()
+    for spelling in _DATE_FORMATS:
+        with suppress(ValueError):
+            readings.add(datetime.strptime(text, spelling).date().isoformat())
+    return readings.pop() if len(readings) == 1 else text
+
+
 def read_stamped(table: Table, columns: Sequence[int]) -> tuple[np.ndarray, bool]:
     """Return columns as numbers, and whether the first, the time, held dates."""
-    parts, dated = [], False
+    parts: list[np.ndarray] = []
+    dated = False
     for line_numbers, rows in table.blocks():
         dated = dated or (not parts and ":" in rows[0][columns[0]])
         if dated:

@@ -54,6 +54,8 @@ def _columns(table: Table) -> list[int]:
         for a in "xyz"
     ]
     attitude = [table.find(f"q{a}", f"quat {a}", f"orientation {a}", f"q_RS_{a}") for a in "xyzw"]
+    if None in attitude and attitude != [None] * 4:
+        raise ReckoningError(f"{table.path}: has some of the columns qx, qy, qz and qw but not all")
     named = [time, *position, *(attitude if None not in attitude else [])]
     if None not in named:
         return [column for column in named if column is not None]

@@ -132,8 +132,8 @@ class BagReader:
         for topic, recorded_ns, data in self.raw(topics):
             if self.is_ros1:
                 with self._naming_damage(f"a message on {topic}"):
-                    data = self._ros2_types.ros1_to_cdr(data, self.topics[topic].type)
-            yield topic, recorded_ns, bytes(data)
+                    data = bytes(self._ros2_types.ros1_to_cdr(data, self.topics[topic].type))
+            yield topic, recorded_ns, data
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
         """Yield (topic, nanoseconds, decoded message)."""
