@@ -29,7 +29,7 @@ def _robot_legs(rng: np.random.Generator, chassis: Chassis) -> Iterator[Floats]:
     habits[0] = min(habits[0], 0.35)
     kinds = ["stop", "straight", "arc", "spin", "reverse", "follow"]
     ramps, steady = rng.random() < 0.4, rng.random() < 0.5
-    pace_s = spread(rng, 2.0, 12.0)
+    pace_s = spread(rng, 2.0, 18.0)
     speed = 0.0
     while True:
         kind = rng.choice(kinds, p=habits / habits.sum())

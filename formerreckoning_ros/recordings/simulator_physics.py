@@ -99,20 +99,26 @@ def _shake(
     state: Floats, vibration: Vibration, gains: Floats, track_m: float, dt: float, noise: Floats
 ) -> None:
     """Ring the IMU's mount, a damped spring on each axis, with the road and the wheels."""
-    rolling = abs(state[DRIVE, 0]) + 0.5 * track_m * abs(state[DRIVE, 1])
+    speed, turning = abs(state[DRIVE, 0]), 0.5 * track_m * abs(state[DRIVE, 1])
+    rolling = max(speed, turning)
     state[CLOCKS, 0] += dt
     state[CLOCKS, 1] += rolling * dt
-    level = vibration.accel_mps2 * rolling**vibration.exponent
-    level *= math.exp(0.3 * math.sin(0.37 * state[CLOCKS, 1]))  # surfaces differ along the way
+    level = (
+        vibration.accel_mps2 * math.hypot(speed, vibration.scrub * turning) ** vibration.exponent
+    )
+    surface = math.sin(0.3 * gains[1, 0] * state[CLOCKS, 1] + 50 * gains[0, 0])
+    surface += 0.4 * math.sin(2.0 * gains[1, 1] * state[CLOCKS, 1])
+    level *= math.exp(vibration.patchiness * math.tanh(2 * surface))
     phase = 2 * math.pi * vibration.line_cycles_per_m * state[CLOCKS, 1]
     lines = math.sin(phase) + 0.8 * math.sin(2 * phase) + 0.5 * math.sin(3 * phase)
-    idle = vibration.idle_mps2 * math.sin(2 * math.pi * vibration.idle_hz * state[CLOCKS, 0])
+    hum = math.sin(2 * math.pi * vibration.idle_hz * state[CLOCKS, 0])
     bump = math.erfc(abs(noise[8]) / math.sqrt(2.0)) < vibration.bumps_per_m * rolling * dt
     rough = (1.0 - vibration.line_share) * (25.0 if bump else 1.0)
     for k in range(6):
         row, axis = (SHAKE if k < 3 else TWIST), k % 3
         omega = 2 * math.pi * vibration.resonance_hz * gains[1, k]
-        force = gains[0, k] * (level * (rough * noise[k] + vibration.line_share * lines) + idle)
+        force = level * (rough * noise[k] + vibration.line_share * lines)
+        force = gains[0, k] * (force + vibration.idle_mps2 * (hum + 0.3 * noise[k]))
         if row == TWIST:
             force *= vibration.gyro_per_accel * omega
         force -= omega * (omega * state[row, axis] + 2 * MOUNT_DAMPING * state[row + 1, axis])
@@ -208,6 +214,7 @@ class SimulatedVehicle:
         self._road_rng, self._sensor_rng = np.random.default_rng(seed).spawn(2)
         self._waves = _ground_waves(scenario.ground, self._road_rng)
         self._gains = self._road_rng.uniform(0.5, 1.3, (2, 6))  # strength and pitch of each axis
+        self._gains[0] *= self._road_rng.lognormal(0.0, 0.3, 6)
         self._gains[0, 5] *= 0.4  # the wheels hold the heading more stiffly than the tilt
         self._substeps = math.ceil(MIN_PHYSICS_HZ / imu.rate_hz)
         mount = Rotation.from_euler("xyz", [imu.mount_rpy, imu.misalignment_rpy])

@@ -43,6 +43,8 @@ class Vibration(NamedTuple):
     bumps_per_m: float = 0.0
     idle_mps2: float = 0.0  # a lidar, fan or engine that also runs at rest
     idle_hz: float = 5.3
+    patchiness: float = 0.3  # how far the logarithm of the level swings from surface to surface
+    scrub: float = 1.0  # shaking in a turn, against that of rolling at the wheels' speed
 
 
 class Ground(NamedTuple):
@@ -151,10 +153,10 @@ def random_robot(rng: np.random.Generator, skid_steer: bool) -> Scenario:
         body_hz=rng.uniform(2.5, 9.0),
         speed_ripple=spread(rng, 1e-4, 0.005) if ideal else spread(rng, 0.003, 0.05),
     )
-    shaking = spread(rng, 0.4, 6.0) if skid_steer else spread(rng, 0.1, 3.0)
+    shaking = spread(rng, 0.4, 9.0) if skid_steer else spread(rng, 0.1, 3.0)
     vibration = Vibration(
         accel_mps2=shaking * (rng.choice([0.0, 0.0, 0.05]) if ideal else 1.0),
-        exponent=rng.uniform(0.5, 1.1),
+        exponent=rng.uniform(0.3, 1.2),
         gyro_per_accel=spread(rng, 0.008, 0.08),
         resonance_hz=spread(rng, 6.0, 40.0),
         line_cycles_per_m=spread(rng, 1.0, 25.0),
@@ -162,6 +164,8 @@ def random_robot(rng: np.random.Generator, skid_steer: bool) -> Scenario:
         bumps_per_m=spread(rng, 0.05, 3.0),
         idle_mps2=spread(rng, 0.005, 0.15) * (rng.random() < 0.35),
         idle_hz=spread(rng, 4.0, 60.0),
+        patchiness=spread(rng, 0.1, 0.9),
+        scrub=spread(rng, 0.8, 4.0) if skid_steer else spread(rng, 0.6, 2.0),
     )
     grade_x, grade_y, _ = _vector(rng, 0.05 * (rng.random() < (0.5 if outdoors else 0.05)))
     undulation = spread(rng, 0.003, 0.03) if outdoors else spread(rng, 3e-4, 0.006)
