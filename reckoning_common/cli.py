@@ -20,6 +20,19 @@ SetOption = Annotated[
 ]
 
 
+class _EachWarningOnce(logging.Handler):
+    """A recording is read in several passes, each of which would repeat its warnings."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := self.format(record)) not in self._shown:
+            self._shown.add(text)
+            print(text, file=sys.stderr)  # looked up now: a progress bar redirects it
+
+
 def new_app(description: str) -> typer.Typer:
     """Return a command group with plain help and plain tracebacks."""
     return typer.Typer(
@@ -36,7 +49,7 @@ def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends it with one line on stderr and exit status 1."""
     # Unwinding, unlike the default action, lets unfinished outputs remove themselves.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    logging.basicConfig(format="warning: %(message)s")
+    logging.basicConfig(format="warning: %(message)s", handlers=[_EachWarningOnce()])
     try:
         app(args=arguments)
     except (ReckoningError, OSError) as error:

@@ -57,7 +57,8 @@ def _run_one(
             raise ReckoningError(f"{output} already exists; give --overwrite or another --out")
 
     recording = request.open(path, config)
-    estimator = Estimator(config, model, recording.mount, request.start(recording))
+    with progress("starting (the first run compiles the filter)", None):
+        estimator = Estimator(config, model, recording.mount, request.start(recording))
     count, first, last = 0, None, None
     with (
         progress(name, recording.samples) as advance,

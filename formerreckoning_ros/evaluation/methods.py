@@ -74,4 +74,5 @@ def evaluate_drive(
         estimator = Estimator(settings, model if method == WHOLE else None, recording.mount, start)
         estimate = Trajectory.from_estimates(counted(stream_estimates(estimator, drive)))
         methods[method] = compare(estimate, truth, from_s)
+        del estimate  # at the IMU's rate, it is the largest thing here
     return DriveResult(recording.name, methods)

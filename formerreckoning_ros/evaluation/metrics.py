@@ -56,14 +56,14 @@ class Comparison:
 
 
 def compare(estimate: Trajectory, truth: Trajectory, from_s: float = 0.0) -> Comparison:
-    """Score an estimate wherever there is truth, except in the truth's first `from_s` seconds."""
+    """Score an estimate wherever there is truth, but not in the first `from_s` seconds of it."""
     first_s, last_s = max(estimate.t[0], truth.t[0] + from_s), min(estimate.t[-1], truth.t[-1])
     slack = STAMP_TOLERANCE_S
     scored = truth.t[(truth.t >= first_s - slack) & (truth.t <= last_s + slack)]
     if len(scored) < 2:
         raise ReckoningError(
-            f"nothing to score: the truth spans {truth.t[0] + from_s:.2f} to {truth.t[-1]:.2f} s and the "
-            f"estimate {estimate.t[0]:.2f} to {estimate.t[-1]:.2f} s"
+            f"nothing to score: the truth spans {truth.t[0] + from_s:.2f} to {truth.t[-1]:.2f} s "
+            f"and the estimate {estimate.t[0]:.2f} to {estimate.t[-1]:.2f} s"
         )
     t = scored[:: min(_stride(scored, POSE_PERIOD_S), len(scored) - 1)]
     true = truth.at(t)

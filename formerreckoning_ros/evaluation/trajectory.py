@@ -51,15 +51,17 @@ class Trajectory:
     def at(self, t: np.ndarray) -> Self:
         """Interpolate at times `t`; beyond either end the pose there is held."""
         held = t.clip(self.t[0], self.t[-1])
+        after = np.searchsorted(self.t, held).clip(1, len(self.t) - 1)
+        near = np.union1d(after - 1, after)
 
         def linear(values: np.ndarray) -> np.ndarray:
-            columns = [np.interp(held, self.t, c) for c in values.reshape(len(values), -1).T]
+            columns = [
+                np.interp(held, self.t[near], c) for c in values[near].reshape(len(near), -1).T
+            ]
             return np.column_stack(columns).reshape(len(t), *values.shape[1:])
 
         quaternion = None
         if self.quaternion is not None:
-            after = np.searchsorted(self.t, held).clip(1, len(self.t) - 1)
-            near = np.union1d(after - 1, after)
             slerp = Slerp(self.t[near], Rotation.from_quat(self.quaternion[near]))
             quaternion = slerp(held).as_quat()
         others = (self.body_velocity, self.position_covariance, self.velocity_covariance)

@@ -106,12 +106,17 @@ def _mount(path: Path, tree: FrameTree, base_frame: str, imu_frame: str) -> Moun
 
 def _rows(path: Path, topic: str, floats: int, columns: list[int]) -> Iterator[np.ndarray]:
     with BagReader(path) as bag:
-        unstamped = None
+        unstamped, frame = None, None
         for block in read_packed(bag, topic, floats):
             if unstamped is None and (unstamped := not block.stamp_s.any()):
                 log.warning("%s: %s has zero stamps; the recorder's times are used", path, topic)
             stamps = block.recorded_s if unstamped else block.stamp_s
-            yield np.column_stack([stamps, block.values[:, columns]])
+            frame = block.frame_ids[0] if frame is None else frame
+            ours = block.frame_ids == frame
+            if not ours.all():
+                name = frame.decode(errors="replace")
+                log.warning("%s: sensors share %s; only the frame %r is read", path, topic, name)
+            yield np.column_stack([stamps, block.values[:, columns]])[ours]
 
 
 def _with_wheels(

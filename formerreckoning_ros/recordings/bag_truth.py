@@ -27,7 +27,8 @@ POSE_FLOATS = {
 }
 # A variance this large says that the quantity is unknown; robots' own drivers use 1e6 and more.
 UNKNOWN_VARIANCE = 1e6
-ATTITUDE_VARIANCE, LINEAR_VELOCITY, VELOCITY_VARIANCE = 42, slice(43, 46), 49
+POSITION_VARIANCE, ATTITUDE_VARIANCE = 7, 42
+LINEAR_VELOCITY, VELOCITY_VARIANCE = slice(43, 46), 49
 MOVING_MPS = 0.05
 WGS84_RADIUS_M, WGS84_ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3
 _TRUTH_NAME = re.compile(r"truth|mocap|vicon|optitrack|(^|[/_])gt($|[/_])", re.I)
@@ -77,6 +78,10 @@ def read_bag_poses(path: Path, topic_name: str) -> Truth:
 def _pose_rows(bag: BagReader, topic: Topic, tree: FrameTree, base: str) -> Iterator[np.ndarray]:
     for block in read_packed(bag, topic.name, POSE_FLOATS[topic.type]):
         sound = np.isfinite(block.values[:, :7]).all(axis=1)
+        if block.values.shape[1] > POSITION_VARIANCE:  # a twist may come with an empty pose
+            sound &= block.values[:, :3].any(axis=1) | (
+                block.values[:, POSITION_VARIANCE] < UNKNOWN_VARIANCE
+            )
         t, values = block.stamp_s[sound], block.values[sound]
         position, quaternion = values[:, :3], values[:, 3:7]
         unknown = values.shape[1] > 7 and (values[:, ATTITUDE_VARIANCE] >= UNKNOWN_VARIANCE).all()

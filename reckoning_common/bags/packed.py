@@ -18,6 +18,7 @@ from reckoning_common.bags.writer import NANOSECONDS, BagWriter
 BLOCK_MESSAGES = 4096
 # Both CDR's encapsulation and a ROS 1 header's sequence number take 4 bytes before the stamp.
 STAMP_OFFSET = 4
+FRAME_LENGTH_OFFSET, FRAME_OFFSET = 12, 16
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class PackedBlock:
     stamp_s: NDArray[np.float64]
     recorded_s: NDArray[np.float64]
     values: NDArray[np.float64]  # (messages, floats), in the order of the type's fields
-    first: Any  # the first message, decoded, for its frame names
+    frame_ids: NDArray[np.bytes_]
+    first: Any  # the first message, decoded
 
 
 def read_packed(bag: BagReader, topic: str, floats: int) -> Iterator[PackedBlock]:
@@ -37,6 +39,7 @@ def read_packed(bag: BagReader, topic: str, floats: int) -> Iterator[PackedBlock
         _, recorded_ns, payloads = zip(*batch, strict=True)
         sizes = np.fromiter(map(len, payloads), np.int64, len(batch))
         stamp_s, values = np.empty(len(batch)), np.empty((len(batch), floats))
+        frame_ids = np.zeros(len(batch), f"S{max(1, sizes.max() - FRAME_OFFSET - 8 * floats)}")
         for size in np.unique(sizes):  # one size, unless the frame names change
             rows = np.flatnonzero(sizes == size)
             alike = payloads if len(rows) == len(batch) else [payloads[row] for row in rows]
@@ -47,8 +50,12 @@ def read_packed(bag: BagReader, topic: str, floats: int) -> Iterator[PackedBlock
             stamp = table[:, STAMP_OFFSET : STAMP_OFFSET + 8].view(f"{order}i4")
             stamp_s[rows] = stamp[:, 0] + stamp[:, 1] * 1e-9
             values[rows] = table[:, end - 8 * floats : end].view(f"{order}f8")
+            length = table[:, FRAME_LENGTH_OFFSET:FRAME_OFFSET].view(f"{order}u4")
+            text = table[:, FRAME_OFFSET : FRAME_OFFSET + max(1, int(length.max()))]
+            text = text * (np.arange(text.shape[1]) < length)
+            frame_ids[rows] = text.view(f"S{text.shape[1]}")[:, 0]
         first = bag.decode(topic, payloads[0])
-        yield PackedBlock(stamp_s, np.array(recorded_ns) * 1e-9, values, first)
+        yield PackedBlock(stamp_s, np.array(recorded_ns) * 1e-9, values, frame_ids, first)
 
 
 def write_packed(

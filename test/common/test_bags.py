@@ -51,6 +51,7 @@ def test_blocks_cope_with_frame_names_byte_order_and_padding(tmp_path, little_en
     with BagReader(tmp_path / "bag") as bag:
         (block,) = read_packed(bag, "/imu", 12)
     assert block.values[:, 0].tolist() == block.stamp_s.tolist() == list(range(20))
+    assert block.frame_ids.tolist() == [b"f" * index for index in range(20)]
 
 
 def test_ros1_bags_read_in_blocks_and_as_cdr(tmp_path):

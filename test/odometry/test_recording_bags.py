@@ -50,6 +50,7 @@ def test_convert_keeps_everything(tmp_path, drive):
         own, expected = getattr(read.truth(), field), getattr(drive.truth(), field)
         np.testing.assert_allclose(own, expected, atol=1e-9)
     np.testing.assert_allclose([read.mount.rpy, read.mount.xyz], [drive.mount.rpy, drive.mount.xyz])
+    assert open_recording(tmp_path / "bag", truth="/wheel/odom").truth() is None
     assert len(list(read.chunks())) > 1
     for imu, wheel in read.chunks():
         assert wheel[-1, 0] <= imu[-1, 0] < wheel[-1, 0] + 0.06
@@ -137,3 +138,14 @@ def test_real_bags_with_an_imu(shared_data, name, samples, has_mount, has_truth)
 def test_real_bags_without_an_imu_list_their_topics(shared_data, name, topic):
     with pytest.raises(ReckoningError, match=f"no sensor_msgs/Imu topic; it has {topic}"):
         open_recording(shared_data / "bags" / name)
+
+
+def test_of_two_imus_on_a_topic_the_first_is_read(tmp_path, caplog):
+    with write_bag(tmp_path / "bag") as bag:
+        for index in range(100):
+            header = bag.header(index * SECOND // 100, f"imu_{index % 2}")
+            bag.write("/imu", index, bag.message("sensor_msgs/msg/Imu", header=header))
+    np.testing.assert_allclose(
+        open_recording(tmp_path / "bag").load().imu[:, 0], np.arange(50) / 50
+    )
+    assert "only the frame 'imu_0' is read" in caplog.text

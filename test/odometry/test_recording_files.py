@@ -224,3 +224,15 @@ def test_real_kitti_folders_equal_the_arrays(tmp_path, shared_data):
         own, expected = (getattr(each.truth(), field) for each in (extract, arrays))
         np.testing.assert_allclose(own, expected, atol=1e-4)
     assert np.median(np.diff(sync.load().imu[:, 0])) == pytest.approx(0.1, abs=0.005)
+
+
+def test_the_start_needs_only_the_first_true_state(tmp_path):
+    first = {
+        "truth_position": [[1, 2, 3]],
+        "truth_rpy": [[0, 0, np.pi]],
+        "truth_velocity": [[4, 5, 6]],
+    }
+    path = save_npz(tmp_path / "drive.npz", imu_rows(start_s=0), truth_t=[0], **first)
+    start = start_from_truth(open_recording(path))
+    np.testing.assert_allclose([start.position, start.velocity], [[1, 2, 3], [4, 5, 6]])
+    np.testing.assert_allclose(start.quaternion, [0, 0, 1, 0], atol=1e-12)
