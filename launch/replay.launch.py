@@ -4,7 +4,7 @@ from pathlib import Path
 
 from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
 from launch import Action, LaunchDescription
-from reckoning_common.ros.launching import Arguments, Values, command, describe, is_true
+from reckoning_common.ros.launching import Arguments, Values, command, describe, is_true, once_ready
 
 ARGUMENTS: Arguments = {
     "bag": (None, "The bag to play; `formerreckoning convert` makes one from a KITTI drive."),
@@ -29,15 +29,11 @@ def actions(values: Values) -> list[Action]:
     play += ["--exclude", odom, "--exclude", "/tf"]
     if is_true(values, "loop"):
         play.append("--loop")
-    return [
-        *odometry(
-            {**values, "imu_topic": imu},
-            reliable_input=True,
-            show_truth=True,
-            initial_state_from=start,
-        ),
-        command("formerreckoning", play, ends_launch=not is_true(values, "rviz")),
-    ]
+    nodes = odometry(
+        {**values, "imu_topic": imu}, reliable_input=True, show_truth=True, initial_state_from=start
+    )
+    player = command("formerreckoning", play, ends_launch=not is_true(values, "rviz"))
+    return [*once_ready(nodes[0], player), *nodes]
 
 
 def generate_launch_description() -> LaunchDescription:

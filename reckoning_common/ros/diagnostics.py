@@ -137,7 +137,10 @@ class InputWatch:
             others = [
                 t for t, types in topics if wanted in types and self._node.count_publishers(t)
             ]
-            if others:
+            own = self._node.get_publisher_names_and_types_by_node(
+                self._node.get_name(), self._node.get_namespace()
+            )
+            if others := [topic for topic in others if topic not in dict(own)]:
                 clues.append(f"{kind.__name__} is published on {', '.join(others)}")
         return ", ".join(clues)
 

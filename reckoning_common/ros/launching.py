@@ -11,13 +11,17 @@ from launch.actions import (
     GroupAction,
     IncludeLaunchDescription,
     OpaqueFunction,
+    RegisterEventHandler,
     Shutdown,
+    TimerAction,
 )
+from launch.event_handlers import OnProcessExit, OnProcessIO
 from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
 
 PACKAGE = "formerreckoning_ros"
+DRAIN_S = 2.0  # for a node to work through what a fast player left in its queue
 
 # Each argument's default and description. A default of None makes it required.
 Arguments = Mapping[str, tuple[str | None, str]]
@@ -100,8 +104,26 @@ def include(path: str, values: Values) -> Action:
     return GroupAction([IncludeLaunchDescription(path, launch_arguments=values.items())])
 
 
+def once_ready(started: Action, action: Action) -> list[Action]:
+    """Run `action` when a node logs "ready:", as after a first start's compilation.
+
+    If the node exits, so does the launch.
+    """
+    waiting = [action]
+
+    def on_log(event: Any) -> Action | None:
+        return waiting.pop() if waiting and b"ready:" in event.text else None
+
+    return [
+        RegisterEventHandler(
+            OnProcessIO(target_action=started, on_stdout=on_log, on_stderr=on_log)
+        ),
+        RegisterEventHandler(OnProcessExit(target_action=started, on_exit=[Shutdown()])),
+    ]
+
+
 def command(name: str, arguments: list[str], ends_launch: bool = False) -> Action:
     """One of the package's commands."""
     program = Path(get_package_prefix(PACKAGE), "lib", PACKAGE, name)
-    on_exit = [Shutdown()] if ends_launch else None
+    on_exit = [TimerAction(period=DRAIN_S, actions=[Shutdown()])] if ends_launch else None
     return ExecuteProcess(cmd=[str(program), *arguments], output="screen", on_exit=on_exit)
