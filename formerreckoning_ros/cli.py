@@ -122,7 +122,7 @@ def evaluate(
     assignments: SetOption = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Score against the truth, beside baselines, and write an HTML report."""
+    """Score against the truth and write an HTML report."""
     from formerreckoning_ros.commands.evaluate import evaluate_all
 
     evaluate_all(_request(context), out, estimate, score_from or [], overwrite)

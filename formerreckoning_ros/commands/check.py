@@ -8,11 +8,13 @@ import numpy as np
 from formerreckoning_ros.commands.request import NODE_NAME, Request
 from formerreckoning_ros.core.config import Config, load_config
 from formerreckoning_ros.evaluation.imu_check import Findings, check_imu
+from formerreckoning_ros.recordings import find_recordings
 from formerreckoning_ros.recordings.bag import IMU_TYPE, TWIST_FLOATS
 from formerreckoning_ros.recordings.bag_truth import FIX_TYPE, POSE_FLOATS, find_truth
 from formerreckoning_ros.recordings.kitti import oxts_folder
 from reckoning_common.bags import BagReader, Topic, is_bag
 from reckoning_common.cli import format_table, needing_ros
+from reckoning_common.errors import ReckoningError
 from reckoning_common.params_file import params_file_text
 
 ABSOLUTE_TOPIC = re.compile(r"(/[A-Za-z_]\w*)+")
@@ -63,6 +65,9 @@ def _check_live(topic: str | None, seconds: float, config: Config) -> tuple[str,
 
 
 def _check_recording(request: Request, path: Path, config: Config) -> Findings:
+    path, *others = find_recordings([path], distinct_names=False)
+    if others:
+        raise ReckoningError(f"{path.parent}: holds {1 + len(others)} recordings; name one of them")
     recording = request.open(path, config)
     rows = np.concatenate(list(recording.logged())) if recording.logged else recording.load().imu
     findings = check_imu(rows, recording.mount, recording.imu_frame, config)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.core.config import Config, load_config
 from formerreckoning_ros.core.estimate import ACCEL, GYRO, Mount
 from formerreckoning_ros.core.health import MAX_PLAUSIBLE_RATE
 from formerreckoning_ros.core.start import GRAVITY_TOLERANCE, upright_turn
@@ -21,6 +21,7 @@ LONG_GAP_S = 0.25  # a turn can begin and end unseen
 MOST_TILT_DEG = 30.0  # steeper than a vehicle drives on average
 MOST_BIAS_RADPS = 0.1  # five times a consumer gyro's
 REST_SHAKE_RATIO = 2.0  # of a window at rest to the quietest one
+REST_SIGMAS = 4.0
 LEAST_SAMPLES = 10
 LEAST_TURNED_DEG = 60.0  # braking into curves biases the yaw, so only quarter turns are told
 # What it takes for curves to show the forward axis; set on simulated robots.
@@ -51,6 +52,8 @@ def check_imu(rows: np.ndarray, mount: Mount | None, frame: str, config: Config)
     rate_hz = _check_stamps(findings, finite[:, 0])
     if _check_units(findings, finite, config):
         _check_mounting(findings, finite, mount, frame, config)
+        if preset := findings.settings.get("preset"):
+            config, _ = load_config({"preset": preset, "use_network": False})
         if rate_hz:
             _check_rest(findings, finite, rate_hz, config)
     return findings
@@ -127,7 +130,11 @@ def _check_mounting(
         rotation = Rotation.from_rotvec(upright_turn(tuple(up)))
         if off_deg > MOST_TILT_DEG / 2:
             rotation = Rotation.align_vectors([[0, 0, 1]], [rotation.apply(up)])[0] * rotation
-    yaw = _yaw_from_turns(rows, rotation)
+    yaw, speed_mps = _from_curves(rows, rotation)
+    if speed_mps > config.max_speed and config.preset == "robot":
+        findings.settings["preset"] = "car"
+        text = f"the curves were driven at about {speed_mps:.0f} m/s, too fast for the preset robot"
+        findings.add("warn", "speed", text)
     turned = yaw is not None and abs(yaw) > math.radians(LEAST_TURNED_DEG)
     if yaw is not None and turned:
         rotation = Rotation.from_euler("z", math.pi / 2 * round(yaw / (math.pi / 2))) * rotation
@@ -151,8 +158,8 @@ def _check_mounting(
         findings.add("ok", "mounting", f"{source} agrees with {evidence}")
 
 
-def _yaw_from_turns(rows: np.ndarray, level: Rotation) -> float | None:
-    """Return the yaw that a levelled mounting lacks, or None if the drive does not show it.
+def _from_curves(rows: np.ndarray, level: Rotation) -> tuple[float | None, float]:
+    """Return the yaw that a levelled mounting lacks and the usual speed; None and 0 if unclear.
 
     Driving forward, the acceleration that goes with the yaw rate points left. The part that goes
     with its square is the IMU's own circling, and is fitted only to keep it out of the first.
@@ -161,9 +168,9 @@ def _yaw_from_turns(rows: np.ndarray, level: Rotation) -> float | None:
     sums = np.column_stack([np.bincount(seconds, column) for column in rows.T])
     means = sums / np.bincount(seconds)[:, None]
     if len(means) < LEAST_CURVE_S:
-        return None
+        return None, 0.0
     rate, accel = level.apply(means[:, GYRO]), level.apply(means[:, ACCEL])
-    # Tilt leaks gravity into the level axes. Changes from second to second leave out the slow part.
+    # Tilt leaks gravity into the level axes; differencing leaves out what the gyro cannot tell.
     tilt = np.cumsum(rate[:, :2] - rate[:, :2].mean(axis=0), axis=0) - rate[:, :2] / 2
     leak = accel[:, 2].mean() * tilt[:, ::-1] * [-1, 1]
     yaw_rate = rate[:, 2]
@@ -175,8 +182,8 @@ def _yaw_from_turns(rows: np.ndarray, level: Rotation) -> float | None:
     if yaw_rate.std() < LEAST_CURVE_RADPS or speed_mps < max(
         CURVE_SIGMAS * spread, LEAST_CURVE_MPS
     ):
-        return None
-    return math.atan2(fit[0, 0], fit[0, 1])
+        return None, 0.0
+    return math.atan2(fit[0, 0], fit[0, 1]), float(speed_mps)
 
 
 def _check_rest(findings: Findings, rows: np.ndarray, rate_hz: float, config: Config) -> None:
@@ -190,11 +197,15 @@ def _check_rest(findings: Findings, rows: np.ndarray, rate_hz: float, config: Co
         & (gyro_shake <= config.still_gyro_shake)
         & (np.linalg.norm(mean[:, GYRO], axis=1) < MOST_BIAS_RADPS)
     )
-    if not still.any():
+    if still.any():  # a smooth, gentle curve is quiet too, but only at rest does the rate repeat
+        quietest = np.flatnonzero(still)[gyro_shake[still].argmin()]
+        change = np.linalg.norm(mean[:, GYRO] - mean[quietest, GYRO], axis=1)
+        still &= change <= REST_SIGMAS * gyro_shake[quietest] / math.sqrt(size)
+    if np.count_nonzero(still) < min(2, len(still)):
         findings.add(
             "warn",
             "noise",
-            f"never at rest: the quietest second shakes {accel_shake.min():.3f} m/s^2 and "
+            f"not seen at rest: the quietest second shakes {accel_shake.min():.3f} m/s^2 and "
             f"{gyro_shake.min():.4f} rad/s. Record a few seconds parked",
         )
         return

@@ -21,7 +21,7 @@ Z_95 = 1.96
 
 def trajectory_figure(result: DriveResult) -> Figure:
     """Draw every method's path over the truth, seen from above."""
-    figure = Figure(figsize=(8, 6), layout="constrained")
+    figure = Figure(figsize=(8, 6.4), layout="compressed")
     _draw_paths(figure.subplots(), result)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -190,6 +190,8 @@ class BagReader:
             raise self._damage(part, error) from error
 
     def _damage(self, part: str, error: Exception) -> ReckoningError:
+        if "database" in str(error) and any(mark in str(self.path) for mark in "#?%"):
+            return ReckoningError(f"{self.path}: a SQLite bag's path must not hold #, ? or %")
         cause = " ".join(str(error).split()) or type(error).__name__
         return ReckoningError(f"{self.path}: {part} is truncated or damaged: {cause}")
 

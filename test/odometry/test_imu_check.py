@@ -65,3 +65,11 @@ def test_the_mounting_is_recovered(rpy):
     found = Rotation.from_euler("xyz", findings.settings["imu_mount_rpy"])
     assert (found * mount.inv()).magnitude() < 1e-3
     assert not faults(check_imu(rows, None, "", Config(**findings.settings)))
+
+
+def test_fast_curves_call_for_the_car_preset():
+    rows = weaving_drive()
+    rows[:, 5] += 7 * rows[:, 3]
+    findings = check_imu(rows, None, "", Config())
+    assert "about 8 m/s" in faults(findings)["speed"]
+    assert findings.settings["preset"] == "car"
