@@ -11,7 +11,7 @@ from typing import NamedTuple
 from reckoning_common.ros.processes import executable
 
 REPEATS = 3
-# Linux carries a process's peak memory over fork and exec, so a small go-between starts the command.
+# Linux carries a process's peak memory over fork and exec, so a small go-between starts it.
 GO_BETWEEN = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
