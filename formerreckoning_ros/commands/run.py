@@ -5,6 +5,8 @@ import logging
 import math
 from pathlib import Path
 
+import numpy as np
+
 from formerreckoning_ros.commands.request import NODE_NAME, Request
 from formerreckoning_ros.core.config import Config, load_config
 from formerreckoning_ros.core.estimate import POSITION, STAMP
@@ -59,22 +61,16 @@ def _run_one(
     recording = request.open(path, config)
     with progress("starting (the first run compiles the filter)", None):
         estimator = Estimator(config, model, recording.mount, request.start(recording))
-    count, first, last = 0, None, None
+    count, first, last = 0, np.empty(0), np.empty(0)
     with (
         progress(name, recording.samples) as advance,
         write_results(out, name, kinds, config, overwrite=True) as write,
     ):
         for rows in stream_estimates(estimator, recording):
-            if len(rows):
-                write(rows)
-                advance(len(rows))
-                count, first, last = (
-                    count + len(rows),
-                    rows[0] if first is None else first,
-                    rows[-1],
-                )
-        if first is None or last is None:
-            raise ReckoningError(f"{path}: every IMU sample is out of range")
+            write(rows)
+            advance(len(rows))
+            first, last = first if count else rows[0], rows[-1]
+            count += len(rows)
     with atomic_output(settings_path, overwrite=True) as draft:
         draft.write_bytes(settings.encode())
     for warning in estimator.status().warnings:

@@ -15,18 +15,22 @@ log = logging.getLogger(__name__)
 
 
 def stream_estimates(estimator: Estimator, recording: Recording) -> Iterator[np.ndarray]:
-    """Yield estimate rows. A sensor fault that lasts for most of the drive ends in an error."""
-    samples, faulty_samples = 0, 0
+    """Yield blocks of estimates. A sensor fault that lasts for most of the drive ends in an error."""
+    samples = estimated = faulty_samples = 0
     faults: Counter[str] = Counter()
     for chunk in recording.chunks():
         for imu, wheel in _within_wheel_queue(chunk):
             if len(wheel):
                 estimator.add_wheel(wheel)
-            yield estimator.update(imu)
+            if len(rows := estimator.update(imu)):
+                estimated += len(rows)
+                yield rows
         samples += len(chunk.imu)
         if errors := estimator.status().errors:
             faulty_samples += len(chunk.imu)
             faults[errors[0]] += len(chunk.imu)
+    if 2 * estimated < samples:
+        raise ReckoningError(f"{recording.name}: most IMU samples are out of any sensor's range")
     for fault, _ in faults.most_common(1):
         if 2 * faulty_samples > samples:
             raise ReckoningError(f"{recording.name}: {fault}")

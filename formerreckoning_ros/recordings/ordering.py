@@ -72,12 +72,15 @@ def stream_imu(blocks: Iterable[np.ndarray], source: str) -> Iterator[np.ndarray
     for rows in stream_in_order(counted(), source):
         if previous is None:
             rows = _without_lone_start(rows)
+            _require_seconds(rows, source)
         else:
             yield previous
         previous = rows
         kept += len(rows)
     if previous is None or kept < 2:
-        cause = "its stamps do not advance or its values are not numbers" if logged > 1 else "empty"
+        cause = (
+            "its stamps do not advance or its values are not numbers" if logged > 1 else "too few"
+        )
         raise ReckoningError(f"{source}: no usable IMU samples ({cause})")
     yield _without_lone_start(previous[::-1])[::-1]
     if logged - kept > max(STRAY_ROWS, logged // 20):
@@ -100,6 +103,14 @@ def tidy_truth(rows: np.ndarray, source: str) -> Truth | None:
     """Return the Truth of logged rows, or None if none has a position."""
     rows = in_order(rows, source, required=4)
     return Truth.from_rows(rows) if len(rows) else None
+
+
+def _require_seconds(rows: np.ndarray, source: str) -> None:
+    steps = np.diff(rows[:CHUNK_SAMPLES, 0])
+    if len(steps) and (step := np.median(steps)) >= LONG_STEP_S / 2:
+        raise ReckoningError(
+            f"{source}: IMU stamps are {step:g} apart; they must be in seconds, at 20 Hz or more"
+        )
 
 
 def _without_lone_start(rows: np.ndarray) -> np.ndarray:

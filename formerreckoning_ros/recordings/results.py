@@ -35,7 +35,7 @@ def write_results(
             path = result_path(folder, name, kind)
             opened = _bag(path, config) if kind == "bag" else _text(path, kind, overwrite)
             writers.append(stack.enter_context(opened))
-        yield lambda estimates: [write(estimates) for write in writers if len(estimates)]
+        yield lambda estimates: [write(estimates) for write in writers]
 
 
 @contextmanager

@@ -236,3 +236,8 @@ def test_the_start_needs_only_the_first_true_state(tmp_path):
     start = start_from_truth(open_recording(path))
     np.testing.assert_allclose([start.position, start.velocity], [[1, 2, 3], [4, 5, 6]])
     np.testing.assert_allclose(start.quaternion, [0, 0, 1, 0], atol=1e-12)
+
+
+def test_npz_stamps_in_milliseconds_are_refused(tmp_path):
+    with pytest.raises(ReckoningError, match="stamps are 10 apart"):
+        open_recording(save_npz(tmp_path / "drive.npz", imu_rows(start_s=0) * [1e3, *SI[1:]]))
