@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def stream_estimates(estimator: Estimator, recording: Recording) -> Iterator[np.ndarray]:
-    """Yield blocks of estimates. A sensor fault that lasts for most of the drive ends in an error."""
+    """Yield blocks of estimates. A sensor fault during most of the drive ends in an error."""
     samples = estimated = faulty_samples = 0
     faults: Counter[str] = Counter()
     for chunk in recording.chunks():
