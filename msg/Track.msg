@@ -13,7 +13,7 @@ float64 center_x                # px from the image's left edge
 float64 center_y                # px from the image's top edge
 float64 size_x                  # px, full width
 float64 size_y                  # px, full height
-float64 depth                   # m along the optical axis; NaN if unknown
+float64 depth                   # m along the optical axis; 0 if unknown
 
 float64[4] center_covariance    # px^2, row-major over (center_x, center_y); zero for a seen box
 float64 expected_iou            # the overlap expected with the true box, 0 to 1; 1 for a seen box

@@ -1,0 +1,1 @@
+"""The work of each `vifit` subcommand, imported only when it runs."""

@@ -1,0 +1,85 @@
+"""`vifit fill`."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from reckoning_common.cli import print_error, progress
+from reckoning_common.errors import ReckoningError
+from reckoning_common.outputs import atomic_output, refuse_existing
+from reckoning_common.params_file import params_file_text
+from vifit_ros.commands.request import NODE_NAME, Request
+from vifit_ros.core.architecture import open_model
+from vifit_ros.core.tracks import Frame
+from vifit_ros.evaluation.fill import fill, write_boxes
+from vifit_ros.recordings.results import write_results
+from vifit_ros.recordings.sources import Source, refuse_clashes
+
+
+def fill_all(
+    request: Request, out: Path, kind: str | None, keep_every: int, smooth: bool, overwrite: bool
+) -> bool:
+    """Fill every recording, going on past bad ones. Return whether all succeeded."""
+    sources = request.sources(out)
+    refuse_clashes(sources)
+    open_model(request.config.model, request.config.device)  # A bad model is one error, not many.
+    inputs = {source.path.resolve() for source in sources}
+    succeeded = True
+    for source in sources:
+        as_bag = (kind or source.kind) == "bag"
+        result = out / f"{source.place}{'_filled' if as_bag else '.npz'}"
+        try:
+            if result.resolve() in inputs:
+                raise ReckoningError(f"{result} is an input; choose another --out")
+            counts = _fill_one(request, source, result, keep_every, smooth, overwrite)
+        except (ReckoningError, OSError) as error:
+            print_error(error)
+            succeeded = False
+        else:
+            print(
+                f"{source.place}: {counts['frames']} frames, {counts['real']} from the camera; "
+                f"{counts['filled']} boxes reconstructed -> {result}",
+                flush=True,
+            )
+    return succeeded
+
+
+def _fill_one(
+    request: Request, source: Source, result: Path, keep_every: int, smooth: bool, overwrite: bool
+) -> Counter[str]:
+    as_bag = result.suffix != ".npz"
+    origin = {"input": str(source.path.resolve()), "keep_every": keep_every, "smooth": smooth}
+    settings = f"# {json.dumps(origin | request.topics)}\n"
+    settings += params_file_text(request.config.model_dump(mode="json"), NODE_NAME)
+    settings_path = result.with_name(f"{result.name.removesuffix('.npz')}.params.yaml")
+    # Repeating a run loses nothing, so only that may replace files unasked.
+    repeated = settings_path.is_file() and settings_path.read_bytes() == settings.encode()
+    for output in (result, settings_path):
+        if output.is_dir():
+            refuse_existing(output)
+        if output.exists() and not (overwrite or repeated):
+            raise ReckoningError(f"{output} already exists; give --overwrite or another --out")
+
+    recording, counts = request.open(source), Counter[str]()
+    with progress(str(source.place), recording.frame_count) as advance:
+        frames = _counted(fill(recording, request.config, keep_every, smooth), counts, advance)
+        if as_bag:
+            write_results(frames, result)
+        else:
+            with atomic_output(result, overwrite=True) as draft:
+                write_boxes(recording, frames, draft)
+    with atomic_output(settings_path, overwrite=True) as draft:
+        draft.write_bytes(settings.encode())
+    return counts
+
+
+def _counted(
+    frames: Iterable[Frame], counts: Counter[str], advance: Callable[[float], None]
+) -> Iterator[Frame]:
+    for frame in frames:
+        counts["frames"] += not frame.late
+        counts["real"] += frame.real
+        counts["filled"] += sum(not track.seen for track in frame.tracks)
+        advance(1)
+        yield frame

@@ -1,0 +1,1 @@
+"""The parts of the live nodes that are not the nodes themselves."""

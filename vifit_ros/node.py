@@ -1,0 +1,205 @@
+"""The ViFiT node: it translates messages for the Reconstructor, and says how things stand."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from rclpy.clock import Clock, ClockType
+from sensor_msgs.msg import CameraInfo, Imu, MagneticField
+from std_msgs.msg import Header
+from std_srvs.srv import Empty
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection2DArray
+
+from formerreckoning_ros.msg import FtmRange, TrackArray
+from reckoning_common.errors import ReckoningError
+from reckoning_common.ros import qos
+from reckoning_common.ros.backlog import Backlog
+from reckoning_common.ros.diagnostics import Diagnostics, Health, InputWatch
+from reckoning_common.ros.parameters import SettingsNode
+from reckoning_common.ros.spin import run_node
+from vifit_ros.core.inputs import Input
+from vifit_ros.core.tracks import Frame
+from vifit_ros.live.config import NodeConfig
+from vifit_ros.live.display import Display
+from vifit_ros.live.silence import PERIOD_S, Silence
+from vifit_ros.recordings import message_types as types
+from vifit_ros.recordings.detections import from_yolo
+from vifit_ros.recordings.intake import Intake
+from vifit_ros.recordings.results import filled_detections, frame_header, track_array
+
+if TYPE_CHECKING:
+    from vifit_ros.core.reconstructor import Reconstructor
+
+USUAL_START_S = 4.0  # Longer than this, and the kernels are being compiled and not just loaded.
+MISSING_CAMERA_S = 30.0  # Gaps between frames are ViFiT's job; one this long is a fault.
+
+
+class VifitNode(SettingsNode):
+    """Phones and detections in; a box for everyone out, at the camera's rate."""
+
+    def __init__(self) -> None:
+        super().__init__("vifit_node")
+        self._config = config = NodeConfig.build(self.chosen_settings(NodeConfig))
+        self.declare_settings(config)
+        if self.resolve_topic_name("detections") == self.resolve_topic_name("detections_filled"):
+            raise ReckoningError("detections and detections_filled are remapped to the same topic")
+        self._started_at, self._now_ns = monotonic(), self.get_clock().now
+        self._intake, self._silence = Intake(config), Silence()
+        self._counts: Counter[str] = Counter()
+        self._reported: Counter[str] = Counter()
+
+        self._filled = self.create_publisher(Detection2DArray, "detections_filled", qos.OUTPUT)
+        self._tracks = self.create_publisher(TrackArray, "tracks", qos.OUTPUT)
+        self._requests = self.create_publisher(Header, "frame_request", qos.LATEST)
+        self._display = Display(self, config)
+        self._backlog = Backlog(self, self._make_reconstructor, self._begin)
+        self._add = self._backlog.in_turn(self._add_now)
+
+        intake, self._qos = self._intake, qos.sensor_qos(config.reliable_input)
+        self.create_subscription(TFMessage, "/tf_static", intake.transforms, qos.TF_STATIC)
+        self.create_subscription(CameraInfo, "camera_info", self._take_info, self._qos, raw=True)
+        self._listen(MagneticField, "imu/mag", types.MAGNETIC_FIELD, intake.mag)
+        self._listen(FtmRange, "ftm", types.FTM_RANGE, intake.ftm)
+        self._detections = self._listen_to_detector()
+        self._imu = self._listen(Imu, "imu", types.IMU, intake.imu)
+        self.create_service(Empty, "~/reset", self._serve_reset)
+        self.create_timer(PERIOD_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        Diagnostics(self, self._each_second)
+
+    def _make_reconstructor(self) -> "Reconstructor":
+        # Imported here, in the backlog's thread, so that the node is already listening.
+        from vifit_ros.core.reconstructor import Reconstructor
+
+        reconstructor = Reconstructor(self._config)
+        reconstructor.warm_up()
+        return reconstructor
+
+    def _begin(self, reconstructor: "Reconstructor") -> None:
+        self._reconstructor, self._camera = reconstructor, None
+        self.get_logger().info(
+            f"ready: {self._imu.topic} and {self._detections.topic} -> {self._filled.topic_name}"
+        )
+
+    def _listen(
+        self, kind: type, topic: str, name: str, read: Callable[[Any], Input | None]
+    ) -> InputWatch:
+        return self._watch(kind, topic, partial(types.decode, message_type=name), read)
+
+    def _listen_to_detector(self) -> InputWatch:
+        read = self._intake.detections
+        if self._config.detections_type == "vision_msgs":
+            return self._listen(Detection2DArray, "detections", types.DETECTIONS, read)
+        try:
+            kind = import_module("yolo_msgs.msg").DetectionArray
+        except ImportError:
+            raise ReckoningError("detections_type is yolo_msgs, which is not sourced") from None
+        deserialize = import_module("rclpy.serialization").deserialize_message
+        return self._watch(kind, "detections", lambda d: from_yolo(deserialize(d, kind)), read)
+
+    def _watch(
+        self,
+        kind: type,
+        topic: str,
+        decode: Callable[[bytes], Any],
+        read: Callable[[Any], Input | None],
+    ) -> InputWatch:
+        def take(data: bytes) -> None:
+            self._silence.broken = True
+            if (item := read(decode(data))) is not None:
+                self._add((item, self._now_ns().nanoseconds * 1e-9))
+
+        timeout_s = MISSING_CAMERA_S if topic == "detections" else self._config.phone_timeout
+        return InputWatch.subscribe(self, kind, topic, take, self._qos, timeout_s)
+
+    def _take_info(self, data: bytes) -> None:
+        self._intake.camera_info(types.decode(data, types.CAMERA_INFO))
+
+    def _add_now(self, arrival: tuple[Input, float]) -> None:
+        if self._camera is not self._intake.camera:
+            self._camera = self._intake.camera
+            self._reconstructor.set_camera(self._camera)
+        if frames := self._reconstructor.add(*arrival):
+            self._publish(frames)
+
+    def _tick(self) -> None:
+        silent_s, stopped = self._silence.tick(self._now_ns().nanoseconds * 1e-9)
+        if self._backlog.holding:
+            self._silence.broken = True
+        elif stopped:
+            self._publish(self._reconstructor.flush())
+        elif silent_s:
+            self._publish(self._reconstructor.idle(silent_s))
+
+    def _publish(self, frames: list[Frame]) -> None:
+        for frame in frames:
+            if not 0 <= frame.t <= types.LATEST_STAMP_S:
+                self._counts["dropped: stamp before 1970"] += 1
+                continue
+            head = frame_header(frame, self._intake.camera_frame)
+            if frame.request:
+                self._requests.publish(types.encode(head, types.HEADER))
+                self._counts["frames asked for"] += 1
+            if self._filled.get_subscription_count():
+                self._filled.publish(filled_detections(frame, head))
+            if self._tracks.get_subscription_count():
+                self._tracks.publish(track_array(frame, head))
+            self._counts["frames late" if frame.late else "frames out"] += 1
+            self._counts["boxes reconstructed"] += sum(not track.seen for track in frame.tracks)
+            if not frame.late and self._display.wanted():
+                self._display.show(frame, self._reconstructor.camera, head)
+
+    def _serve_reset(self, _: Empty.Request, response: Empty.Response) -> Empty.Response:
+        self._backlog.in_turn(lambda _: self._reconstructor.reset())(None)
+        return response
+
+    def _each_second(self) -> Health:
+        self._display.follow_watchers()
+        health = Health(warnings=self._intake.warnings())
+        health.warnings += filter(None, [self._display.warning])
+        if silence := self._imu.silence():
+            health.warnings.append(f"no phone is heard, so nothing is filled: {silence}")
+        if silence := self._detections.silence():
+            health.errors.append(f"no boxes to start from: {silence}")
+        if not self._backlog.preparing:
+            self._add_reconstructor_status(health)
+        elif monotonic() - self._started_at > USUAL_START_S:
+            health.warnings.append("compiling, on the first start only; samples are kept")
+        return health
+
+    def _add_reconstructor_status(self, health: Health) -> None:
+        status, camera = self._reconstructor.status(), self._reconstructor.camera
+        counts = Counter(status.counts) + self._counts
+        counts.update({f"dropped: {cause}": n for cause, n in self._intake.dropped.items()})
+        counts["dropped: backlog full"] = self._backlog.overflow
+        recent, self._reported = counts - self._reported, counts
+        health.warnings += status.warnings
+        health.warnings += [
+            f"{name} ({count} in the last second)"
+            for name, count in recent.items()
+            if name.startswith(("dropped", "frames late"))
+        ]
+        health.values = {
+            "IMU samples in": self._imu.messages,
+            "frames in": self._detections.messages,
+            **counts,
+            "phones": ", ".join(status.phones),
+            "bound": ", ".join(f"{phone} = {track}" for phone, track in status.bound.items()),
+            "clock offsets (s)": ", ".join(
+                f"{phone} {offset:+.3f}"
+                for phone, offset in status.clock_offsets_s.items()
+                if offset
+            ),
+            "frame rate (Hz)": status.frame_rate_hz,
+            "camera height (m)": camera.height_m,
+            "camera pitch (rad)": camera.pitch_rad,
+            "device": status.device,
+        }
+
+
+def main() -> int:
+    """The `vifit_node` executable."""
+    return run_node(VifitNode)

@@ -1,0 +1,105 @@
+"""A bag of phones and detections as a Recording. It is streamed anew each time it is read."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from reckoning_common.bags import BagReader, Topic
+from reckoning_common.errors import ReckoningError
+from vifit_ros.core.inputs import Input
+from vifit_ros.recordings import message_types as types
+from vifit_ros.recordings.config import MessageConfig
+from vifit_ros.recordings.detections import from_yolo
+from vifit_ros.recordings.intake import Intake
+from vifit_ros.recordings.recording import Recording
+
+MOST_STATIC_TRANSFORMS = 1000  # messages; some drivers repeat theirs for the whole recording
+
+log = logging.getLogger(__name__)
+
+
+def read_bag(
+    path: Path,
+    name: str,
+    config: MessageConfig,
+    imu_topics: Sequence[str] = (),
+    detections_topic: str | None = None,
+) -> Recording:
+    """Open a bag. Its topics are found by type."""
+    with BagReader(path, types.definitions()) as bag:
+        detections = find_detections(bag, detections_topic)
+        wanted: Sequence[str | None] = imu_topics or [None]
+        topics = [bag.find_topic(types.IMU, name=each, option="--imu-topic") for each in wanted]
+        topics += [detections, *bag.topics_of(types.MAGNETIC_FIELD, types.FTM_RANGE)]
+        camera = _survey_camera(bag, detections, Intake(config))
+
+    def say(warnings: list[str]) -> None:
+        for warning in warnings:
+            log.warning("%s: %s", name, warning)
+
+    def arrivals() -> Iterator[tuple[Input, float]]:
+        intake = Intake(config)
+        readers = {topic.name: _reader(intake, topic) for topic in topics}
+        with BagReader(path, types.definitions()) as bag:
+            for topic, recorded_ns, message in bag.messages(readers):
+                if (item := readers[topic](message)) is not None:
+                    yield item, recorded_ns * 1e-9
+        dropped = [f"dropped {count}: {cause}" for cause, count in intake.dropped.items()]
+        say(intake.warnings() + dropped)
+
+    say(camera.warnings())
+    return Recording(
+        name,
+        camera.camera,
+        lambda: (item for item, _ in arrivals()),
+        frame_count=detections.count,
+        scene=path.resolve().parent.name,
+        arrivals=arrivals,
+    )
+
+
+def find_detections(bag: BagReader, name: str | None = None) -> Topic:
+    """Return the named topic of detections, or else the only one that is not ViFiT's own output."""
+    kinds = (types.DETECTIONS, types.YOLO_DETECTIONS)
+    inputs = [t for t in bag.topics_of(*kinds) if not t.name.endswith("detections_filled")]
+    if name is None and len(inputs) == 1:
+        return inputs[0]
+    return bag.find_topic(*kinds, name=name, option="--detections-topic")
+
+
+def _reader(intake: Intake, topic: Topic) -> Callable[[Any], Input | None]:
+    def detections(message: Any) -> Input:
+        try:
+            return intake.detections(from_yolo(message) if yolo else message)
+        except AttributeError as error:
+            raise ReckoningError(
+                f"{topic.name} holds an older {topic.type}, which has no field {error.name!r}; "
+                "vision_msgs 4 (ROS 2 Humble) or newer is needed"
+            ) from None
+
+    yolo = topic.type == types.YOLO_DETECTIONS
+    phones: dict[str, Callable[[Any], Input | None]] = {
+        types.IMU: intake.imu,
+        types.MAGNETIC_FIELD: intake.mag,
+        types.FTM_RANGE: intake.ftm,
+    }
+    return phones.get(topic.type, detections)
+
+
+def _survey_camera(bag: BagReader, detections: Topic, intake: Intake) -> Intake:
+    """Read what the bag says of the camera that the detections come from."""
+
+    def first(topic: Topic) -> Any:
+        return next(bag.messages([topic.name]))[2]
+
+    intake.camera_frame = first(detections).header.frame_id
+    infos = [first(topic) for topic in bag.topics_of(types.CAMERA_INFO)]
+    matching = [info for info in infos if info.header.frame_id == intake.camera_frame]
+    if matching or len(infos) == 1:
+        intake.camera_info((matching or infos)[0])
+    static = [topic.name for topic in bag.topics_of(types.TF) if topic.latched]
+    for _, _, message in islice(bag.messages(static), MOST_STATIC_TRANSFORMS):
+        intake.transforms(message)
+    return intake

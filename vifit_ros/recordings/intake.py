@@ -1,0 +1,163 @@
+"""Turn ROS messages, live or from a bag, into a Reconstructor's inputs."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from reckoning_common.bags import stamp_seconds
+from reckoning_common.frames import FrameTree
+from vifit_ros.core.camera import Camera
+from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, MagSample, RangeSample
+from vifit_ros.recordings.camera_pose import placed
+from vifit_ros.recordings.config import MessageConfig
+
+MICROTESLA = 1e6  # in a tesla
+STATUS_SUCCESS = 0  # of msg/FtmRange.msg
+LARGEST_IMAGE_PX = 16384  # as Config has it
+MOST_NAMES = 8  # of responders or classes, kept to be quoted in a warning
+
+
+class Intake:
+    """One method for each kind of message. Those that return None have dropped and counted it."""
+
+    def __init__(self, config: MessageConfig) -> None:
+        self._config = config
+        self._person_classes = {name.casefold() for name in config.person_classes}
+        self._tree = FrameTree()
+        self._lens = Camera()
+        self._responders: set[str] = set()
+        self._other_classes: set[str] = set()
+        self._people_seen = False
+        self._pose_warning = ""
+        self.camera = Camera()
+        self.camera_frame = ""
+        self.dropped: Counter[str] = Counter()
+
+    def imu(self, message: Any) -> ImuSample | None:
+        """Read a sensor_msgs/Imu."""
+        if not self._names_a_phone(message):
+            return None
+        if -1 in (
+            message.linear_acceleration_covariance[0],
+            message.angular_velocity_covariance[0],
+        ):
+            self.dropped["Imu lacks acceleration or angular velocity"] += 1
+            return None
+        a, w, head = message.linear_acceleration, message.angular_velocity, message.header
+        return ImuSample(stamp_seconds(head.stamp), head.frame_id, (a.x, a.y, a.z), (w.x, w.y, w.z))
+
+    def mag(self, message: Any) -> MagSample | None:
+        """Read a sensor_msgs/MagneticField."""
+        if not self._names_a_phone(message):
+            return None
+        field, head = message.magnetic_field, message.header
+        field_ut = (field.x * MICROTESLA, field.y * MICROTESLA, field.z * MICROTESLA)
+        return MagSample(stamp_seconds(head.stamp), head.frame_id, field_ut)
+
+    def ftm(self, message: Any) -> RangeSample | None:
+        """Read an FtmRange. A range to an access point whose place is unknown would mislead."""
+        if not self._names_a_phone(message):
+            return None
+        responder, wanted = message.responder.casefold(), self._config.ftm_responder.casefold()
+        if responder and len(self._responders) < MOST_NAMES:
+            self._responders.add(responder)
+        if responder != wanted if wanted else len(self._responders) > 1:
+            return None
+        range_m = message.range if message.status == STATUS_SUCCESS else math.nan
+        head = message.header
+        return RangeSample(stamp_seconds(head.stamp), head.frame_id, range_m, message.deviation)
+
+    def detections(self, message: Any) -> CameraFrame:
+        """Read a Detection2DArray, and keep it as the frame's source, less what is not finite."""
+        if message.header.frame_id not in ("", self.camera_frame):
+            self.camera_frame = message.header.frame_id
+            self._place_camera()
+        sound = [each for each in message.detections if _make_finite(each)]
+        if len(sound) < len(message.detections):
+            self.dropped["box not finite"] += len(message.detections) - len(sound)
+            message.detections = sound
+        people = []
+        for each in sound:
+            best = max(each.results, key=lambda result: result.hypothesis.score, default=None)
+            kind = best.hypothesis.class_id.casefold() if best else ""
+            if kind in self._person_classes:
+                center, box = each.bbox.center.position, each.bbox
+                z = best.pose.pose.position.z if best else 0.0
+                depth_m = z if z > 0 else math.nan
+                people.append(
+                    Detection(each.id, center.x, center.y, box.size_x, box.size_y, depth_m)
+                )
+                self._people_seen = True
+            elif len(self._other_classes) < MOST_NAMES:
+                self._other_classes.add(kind)
+        return CameraFrame(stamp_seconds(message.header.stamp), people, message)
+
+    def camera_info(self, message: Any) -> None:
+        """Read a sensor_msgs/CameraInfo. An uncalibrated camera's matrix is all zeros."""
+        fx, _, cx, _, fy, cy, *_ = map(float, message.k if hasattr(message, "k") else message.K)
+        size = (int(message.width), int(message.height))
+        lens = Camera(
+            size if all(0 < side <= LARGEST_IMAGE_PX for side in size) else None,
+            (fx, fy, cx, cy) if min(fx, fy) > 1 and math.isfinite(fx + fy + cx + cy) else None,
+        )
+        if lens != self._lens or not self.camera_frame:
+            self._lens, self.camera_frame = lens, self.camera_frame or message.header.frame_id
+            self._place_camera()
+
+    def transforms(self, message: Any) -> None:
+        """Read a TFMessage of /tf_static."""
+        self._tree.add_transforms(message.transforms)
+        self._place_camera()
+
+    def warnings(self) -> list[str]:
+        """Say which input goes unused, and what to do about it."""
+        found = [self._pose_warning] if self._pose_warning else []
+        wanted = self._config.ftm_responder.casefold()
+        if wanted not in self._responders and len(self._responders) > (0 if wanted else 1):
+            found.append(
+                f"ranges go unused: they come from {', '.join(sorted(self._responders))}; "
+                "set ftm_responder to the one whose place access_point_xyz gives"
+            )
+        if self._other_classes and not self._people_seen:
+            classes = ", ".join(map(repr, sorted(self._other_classes)))
+            found.append(
+                f"no person detected so far, only {classes}; "
+                "if one of these means a person, add it to person_classes"
+            )
+        return found
+
+    def _names_a_phone(self, message: Any) -> bool:
+        if not message.header.frame_id:
+            self.dropped["header.frame_id names no phone"] += 1
+        return bool(message.header.frame_id)
+
+    def _place_camera(self) -> None:
+        self.camera, self._pose_warning = self._lens, ""
+        for ground in self._config.ground_frames:
+            pose = self._tree.lookup(ground, self.camera_frame)
+            if pose is None:
+                continue
+            if camera := placed(self._lens, pose):
+                self.camera, self._pose_warning = camera, ""
+                return
+            self._pose_warning = (
+                f"TF {ground} -> {self.camera_frame} is not that of an optical frame (z ahead) "
+                "above the ground; the camera's height and pitch are estimated instead"
+            )
+
+
+def _make_finite(detection: Any) -> bool:
+    """Zero the NaNs that depth cameras leave in a pose. Say whether the box itself is finite."""
+    for result in detection.results:
+        for part in (result.hypothesis, result.pose.pose.position, result.pose.pose.orientation):
+            for name, value in vars(part).items():
+                if isinstance(value, float) and not math.isfinite(value):
+                    setattr(part, name, 0.0)
+        if not math.isfinite(result.pose.covariance.sum()):
+            result.pose.covariance = np.zeros(36)
+    box, center = detection.bbox, detection.bbox.center
+    return math.isfinite(
+        center.position.x + center.position.y + center.theta + box.size_x + box.size_y
+    )
