@@ -2,7 +2,6 @@
 
 from collections import Counter
 from pathlib import Path
-from time import monotonic
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,21 +12,19 @@ from std_srvs.srv import Empty
 
 from formerreckoning_ros.core.config import Config, load_config
 from formerreckoning_ros.core.estimate import IMU_WIDTH
-from formerreckoning_ros.live.backlog import Backlog
 from formerreckoning_ros.live.intake import LONG_STEP_S, ImuIntake
 from formerreckoning_ros.live.messages import POSE, POSE_BYTES, OdometryWriter, read_wheel
 from formerreckoning_ros.live.paths import Trail, TrueTrail
 from formerreckoning_ros.live.transforms import Transforms
 from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
+from reckoning_common.ros.backlog import Backlog
 from reckoning_common.ros.diagnostics import Diagnostics, Health, InputWatch
 from reckoning_common.ros.parameters import SettingsNode
 from reckoning_common.ros.spin import run_node
 
 if TYPE_CHECKING:
     from formerreckoning_ros.core.estimator import Estimator
-
-USUAL_START_S = 4.0  # Longer than this, and the filter is being compiled and not just loaded.
 
 
 class OdometryNode(SettingsNode):
@@ -37,7 +34,7 @@ class OdometryNode(SettingsNode):
         super().__init__("odom_node")
         config, self._model = load_config(self.chosen_settings(Config))
         self.declare_settings(config)
-        self._config, self._started_at = config, monotonic()
+        self._config = config
         if self.resolve_topic_name("wheel/odom") == self.resolve_topic_name("odom"):
             raise ReckoningError(
                 f"{self.resolve_topic_name('odom')} is both the wheels' topic and this node's "
@@ -165,10 +162,7 @@ class OdometryNode(SettingsNode):
             )
         if not self._backlog.preparing:
             self._add_estimator_status(health)
-        elif monotonic() - self._started_at > USUAL_START_S:
-            health.warnings.append(
-                "compiling the filter, on the first start only; samples are kept"
-            )
+        health.warnings += self._backlog.complaint()
         return health
 
     def _add_estimator_status(self, health: Health) -> None:

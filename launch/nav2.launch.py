@@ -5,12 +5,12 @@ from tempfile import NamedTemporaryFile
 
 import yaml
 from ament_index_python import get_package_share_directory
+from launch import Action, LaunchDescription
 from launch.actions import GroupAction, RegisterEventHandler
 from launch.event_handlers import OnShutdown
 from launch_ros.actions import PushRosNamespace
 
 from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
-from launch import Action, LaunchDescription
 from reckoning_common.ros.launching import Arguments, Values, describe, include, is_true, share
 
 ARGUMENTS: Arguments = {

@@ -1,7 +1,8 @@
 """Start the odometry node."""
 
-from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
 from launch import LaunchDescription
+
+from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
 from reckoning_common.ros.launching import describe
 
 

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
 from launch import Action, LaunchDescription
+
+from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
 from reckoning_common.ros.launching import Arguments, Values, command, describe, is_true, once_ready
 
 ARGUMENTS: Arguments = {

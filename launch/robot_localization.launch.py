@@ -1,7 +1,8 @@
 """Feed the odometry to robot_localization's EKF, which then owns odom -> base_link."""
 
-from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
 from launch import Action, LaunchDescription
+
+from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
 from reckoning_common.ros.launching import Arguments, Values, describe, node, share
 
 ARGUMENTS: Arguments = {

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from launch import Action
+
 from reckoning_common.ros.launching import NODE_ARGUMENTS, Arguments, Values, is_true, node, rviz
 
 ODOMETRY_ARGUMENTS: Arguments = {

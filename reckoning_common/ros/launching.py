@@ -1,10 +1,11 @@
 """What the launch files share. `ros2 launch` runs outside the venv, so this imports only ROS."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ament_index_python import get_package_prefix, get_package_share_directory
+from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
     ExecuteProcess,
@@ -17,8 +18,6 @@ from launch.actions import (
 )
 from launch.event_handlers import OnProcessExit, OnProcessIO
 from launch_ros.actions import Node
-
-from launch import Action, LaunchContext, LaunchDescription
 
 PACKAGE = "formerreckoning_ros"
 DRAIN_S = 2.0  # for a node to work through what a fast player left in its queue
@@ -90,11 +89,16 @@ def node(
     )
 
 
-def rviz(config: str, values: Values, topics: Mapping[str, str] | None = None) -> list[Action]:
+def rviz(
+    config: str,
+    values: Values,
+    topics: Mapping[str, str] | None = None,
+    arguments: Sequence[str] = (),
+) -> list[Action]:
     """RViz with a file from config/, if the `rviz` argument asks for it."""
     if not is_true(values, "rviz"):
         return []
-    arguments = ["-d", share("config", config)]
+    arguments = ["-d", share("config", config), *arguments]
     plain = {**values, "params_file": ""}
     return [node("rviz2", plain, topics=topics, package="rviz2", arguments=arguments)]
 

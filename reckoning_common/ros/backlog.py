@@ -1,10 +1,11 @@
-"""Hold inputs, in the order they came, while the Estimator is being compiled."""
+"""Hold inputs, in the order they came, while a node's kernels are being loaded or compiled."""
 
 import sys
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Thread
+from time import monotonic
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
@@ -15,6 +16,7 @@ CAPACITY = 150_000  # 150 s at 1 kHz, in about 70 MB; a first start compiles for
 DRAIN_PERIOD_S, DRAIN_MESSAGES = 0.01, 50
 # At Python's default of 5 ms, the compiling thread would let only 200 messages a second be taken.
 SWITCH_INTERVAL_S = 1e-4
+USUAL_START_S = 4.0  # Longer than this, and kernels are being compiled and not just loaded.
 
 Handler = Callable[[Any], None]
 
@@ -27,6 +29,7 @@ class Backlog:
 
     def __init__(self, node: Node, prepare: Callable[[], Any], ready: Handler) -> None:
         self.overflow = 0
+        self._started_at = monotonic()
         self.preparing = True
         self._node, self._ready = node, ready
         self._waiting: deque[tuple[Handler, Any]] | None = deque()
@@ -34,6 +37,16 @@ class Backlog:
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._timer = node.create_timer(DRAIN_PERIOD_S, self._drain, clock=steady)
         Thread(target=self._prepare, args=(prepare,), daemon=True).start()
+
+    @property
+    def holding(self) -> bool:
+        """Whether inputs still have to queue."""
+        return self._waiting is not None
+
+    def complaint(self) -> list[str]:
+        """Why nothing comes out yet, once that needs saying."""
+        slow = self.preparing and monotonic() - self._started_at > USUAL_START_S
+        return ["compiling, on the first start only; samples are kept"] if slow else []
 
     def in_turn(self, handler: Handler) -> Handler:
         """Return a callback that calls `handler` now, or after all that came earlier."""
