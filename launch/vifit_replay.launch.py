@@ -4,7 +4,7 @@ from pathlib import Path
 
 from launch import Action, LaunchDescription
 
-from reckoning_common.ros.launching import Arguments, Values, command, describe, is_true
+from reckoning_common.ros.launching import Arguments, Values, command, describe, is_true, once_ready
 from vifit_ros.live.launching import INPUTS, VIFIT_ARGUMENTS, vifit
 
 ARGUMENTS: Arguments = {
@@ -25,10 +25,9 @@ def actions(values: Values) -> list[Action]:
     play += ["--wait-for", topics["imu_topic"], "--wait-for", topics["detections_topic"]]
     if is_true(values, "loop"):
         play.append("--loop")
-    return [
-        *vifit({**values, **topics}, reliable_input=True),
-        command("vifit", play, ends_launch=not is_true(values, "rviz")),
-    ]
+    started, *viewer = vifit({**values, **topics}, reliable_input=True)
+    player = command("vifit", play, ends_launch=not is_true(values, "rviz"))
+    return [*once_ready(started, player), started, *viewer]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rclpy.clock import Clock, ClockType
@@ -34,7 +33,6 @@ from vifit_ros.recordings.results import filled_detections, frame_header, track_
 if TYPE_CHECKING:
     from vifit_ros.core.reconstructor import Reconstructor
 
-USUAL_START_S = 4.0  # Longer than this, and the kernels are being compiled and not just loaded.
 MISSING_CAMERA_S = 30.0  # Gaps between frames are ViFiT's job; one this long is a fault.
 
 
@@ -47,7 +45,7 @@ class VifitNode(SettingsNode):
         self.declare_settings(config)
         if self.resolve_topic_name("detections") == self.resolve_topic_name("detections_filled"):
             raise ReckoningError("detections and detections_filled are remapped to the same topic")
-        self._started_at, self._now_ns = monotonic(), self.get_clock().now
+        self._clock_now = self.get_clock().now
         self._intake, self._silence = Intake(config), Silence()
         self._counts: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
@@ -110,7 +108,7 @@ class VifitNode(SettingsNode):
         def take(data: bytes) -> None:
             self._silence.broken = True
             if (item := read(decode(data))) is not None:
-                self._add((item, self._now_ns().nanoseconds * 1e-9))
+                self._add((item, self._clock_now().nanoseconds * 1e-9))
 
         timeout_s = MISSING_CAMERA_S if topic == "detections" else self._config.phone_timeout
         return InputWatch.subscribe(self, kind, topic, take, self._qos, timeout_s)
@@ -126,7 +124,7 @@ class VifitNode(SettingsNode):
             self._publish(frames)
 
     def _tick(self) -> None:
-        silent_s, stopped = self._silence.tick(self._now_ns().nanoseconds * 1e-9)
+        silent_s, stopped = self._silence.tick(self._clock_now().nanoseconds * 1e-9)
         if self._backlog.holding:
             self._silence.broken = True
         elif stopped:
@@ -158,7 +156,7 @@ class VifitNode(SettingsNode):
 
     def _each_second(self) -> Health:
         self._display.follow_watchers()
-        health = Health(warnings=self._intake.warnings())
+        health = Health(warnings=self._intake.warnings() + self._backlog.complaint())
         health.warnings += filter(None, [self._display.warning])
         if silence := self._imu.silence():
             health.warnings.append(f"no phone is heard, so nothing is filled: {silence}")
@@ -166,8 +164,6 @@ class VifitNode(SettingsNode):
             health.errors.append(f"no boxes to start from: {silence}")
         if not self._backlog.preparing:
             self._add_reconstructor_status(health)
-        elif monotonic() - self._started_at > USUAL_START_S:
-            health.warnings.append("compiling, on the first start only; samples are kept")
         return health
 
     def _add_reconstructor_status(self, health: Health) -> None:
