@@ -33,6 +33,7 @@ class Architecture(Settings):
 
 # The authors' sizes: 151,205 parameters, as one block serves all four layers of an encoder.
 PAPER: dict[str, Any] = {"setting": "paper", "window": 30, "width": 72, "heads": 4, "layers": 4}
+LSTM: dict[str, Any] = {"setting": "paper", "encoder": "lstm", "window": 30, "width": 32}
 
 
 class Model(NamedTuple):

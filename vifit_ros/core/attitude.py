@@ -13,7 +13,11 @@ STEEP = 0.85  # A device axis this near to vertical no longer gives a heading.
 
 TOKEN_S = 0.2
 BINS = 5  # 25 Hz keeps the first five harmonics of a step.
-IMU_FEATURES = 6 * BINS + 3
+# A body turns after its phone, and not at all for a glance, so a token also says how the phone
+# pointed over these spans.
+LOOK_BACK_S = (0.8, 2.0, 4.5)
+TILT, SWING = 6 * BINS, 6 * BINS + 3  # Where a token's two last parts begin.
+IMU_FEATURES = SWING + len(LOOK_BACK_S)
 
 # A levelled row is a stamp and the integrals over time, up to it, of these channels. The mean
 # over any span is then one subtraction, whatever the phone's rate.
@@ -117,6 +121,7 @@ def cut_tokens(rows: np.ndarray, tokens: np.ndarray, token_s: float, end_s: floa
     edges = np.empty((BINS + 1, COLUMNS))
     directions = np.zeros((len(tokens), 2), np.complex128)
     cursor, bin_s = len(rows) - 1, token_s / BINS
+    earlier = np.full(len(LOOK_BACK_S), cursor)
     for k in range(len(tokens) - 1, -1, -1):
         start_s = end_s - (len(tokens) - k) * token_s
         for edge in range(BINS, -1, -1):
@@ -135,7 +140,15 @@ def cut_tokens(rows: np.ndarray, tokens: np.ndarray, token_s: float, end_s: floa
                 token[slot], token[slot + 1] = flat.real, flat.imag
                 token[slot + 2] = (z[column + 2] - a[column + 2]) * scale
         for axis in range(3):
-            token[6 * BINS + axis] = (last[UP + axis] - first[UP + axis]) / token_s
+            token[TILT + axis] = (last[UP + axis] - first[UP + axis]) / token_s
+        for slot, span_s in enumerate(LOOK_BACK_S):
+            wanted = start_s + token_s - span_s
+            while earlier[slot] > 0 and rows[earlier[slot], 0] > wanted:
+                earlier[slot] -= 1
+            then = rows[earlier[slot]]
+            before = complex(last[FORWARD] - then[FORWARD], last[FORWARD + 1] - then[FORWARD + 1])
+            swing = before * heading.conjugate()
+            token[SWING + slot] = 3 * swing.imag / (abs(swing) + 1e-6)
     return directions
 
 

@@ -29,7 +29,7 @@ JITTER = 0.015  # Of a box's centre, in box heights, however well the walker's p
 
 
 @njit(cache=True)
-def _prior(row: np.void, lens: np.ndarray, prior: np.ndarray) -> complex:
+def fill_prior(row: np.void, lens: np.ndarray, prior: np.ndarray) -> complex:
     """Fill the prior and return the box's velocity in pixels a second."""
     velocity, spread = velocity_of(row["state"], row["gait"]), row["covariance"]
     at, slopes = project_slopes(row["state"], velocity, lens, 7)
@@ -57,7 +57,7 @@ def describe(rows: np.ndarray, views: np.ndarray, start: int, lens: np.ndarray) 
         row, view = rows[index - len(views)], views[index]
         state, spread, box, prior = row["state"], row["covariance"], row["box"], view["prior"]
         before = views[max(index - 1, 0)]
-        flow, place, seen = _prior(row, lens, prior), pair(state, X), box[4] > 0
+        flow, place, seen = fill_prior(row, lens, prior), pair(state, X), box[4] > 0
         view["t"], view["place"] = row["t"], place
         view["place_sigma_m"] = np.sqrt(spread[X, X] + spread[Y, Y])
         view["seen_t"] = row["t"] if seen else before["seen_t"]

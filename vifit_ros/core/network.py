@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from vifit_ros.core.architecture import Architecture
 from vifit_ros.core.attitude import IMU_FEATURES
-from vifit_ros.core.features import FTM_FEATURES, VISION_FEATURES
+from vifit_ros.core.features import FTM_FEATURES, PRIOR_SIZE, VISION_FEATURES
 
 
 class Block(nn.Module):
@@ -145,7 +145,7 @@ class GroundViFiT(nn.Module):
         return torch.cat([ahead, left, 0.01 + 0.1 * spread.clamp(max=3).exp()], -1)
 
     def decode(self, motion: Tensor, vision: Tensor, ftm: Tensor, prior: Tensor) -> Tensor:
-        """Return x, y, depth, width, height, the centre's covariance (xx, xy, yy), expected IoU."""
+        """Return x, y, depth, width, height, the centre's covariance (xx, xy, yy) and IoU."""
         ranges = self.ftm(ftm * float(self.shape.use_ftm))
         fused = torch.cat([self.vision(vision), self.forget(motion), ranges], 2)[:, 0]
         raw = self.decoder(fused)
@@ -176,3 +176,11 @@ class GroundViFiT(nn.Module):
 def build_network(shape: Architecture) -> nn.Module:
     """Return an untrained network."""
     return PaperViFiT(shape) if shape.setting == "paper" else GroundViFiT(shape)
+
+
+def example_inputs(shape: Architecture) -> list[Tensor]:
+    """Return inputs of the right shapes for two walkers."""
+    if shape.setting == "paper":
+        return [torch.ones(2, 5), torch.ones(2, shape.window, 9), torch.ones(2, shape.window, 2)]
+    widths = (IMU_FEATURES, VISION_FEATURES, FTM_FEATURES)
+    return [*(torch.ones(2, shape.window, width) for width in widths), torch.ones(2, PRIOR_SIZE)]

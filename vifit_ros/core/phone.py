@@ -7,7 +7,15 @@ from math import exp, hypot, inf, nan
 import numpy as np
 from numba import njit
 
-from vifit_ros.core.attitude import ATTITUDE_SIZE, COLUMNS, GRAVITY, TOKEN_S, cut_tokens, level
+from vifit_ros.core.attitude import (
+    ATTITUDE_SIZE,
+    COLUMNS,
+    GRAVITY,
+    LOOK_BACK_S,
+    TOKEN_S,
+    cut_tokens,
+    level,
+)
 from vifit_ros.core.config import Config
 from vifit_ros.core.filter import STEP
 from vifit_ros.core.inputs import ImuSample, MagSample, PhoneSample
@@ -40,7 +48,7 @@ class Phone:
         self._heard_t = -inf
         self._field, self._field_t = NO_FIELD, -inf
         self._attitude = np.zeros(ATTITUDE_SIZE)
-        self._levelled = Trail(np.dtype((float, COLUMNS)), (window + 2) * TOKEN_S)
+        self._levelled = Trail(np.dtype((float, COLUMNS)), (window + 2) * TOKEN_S + LOOK_BACK_S[-1])
         self._heading = 0j
         self.gravity = GRAVITY  # The running mean of the accelerometer's magnitude.
         self.steps = Trail(STEP, HISTORY_S)

@@ -163,7 +163,7 @@ class Tracker:
         return tracks
 
     def _infer(self, t: float, imu: np.ndarray, unseen: list[Unseen]) -> tuple[list, list[Track]]:
-        """Return the gait of each phone in the batch, and the boxes of the unseen who are in view."""
+        """Return each phone's gait, and the boxes of the unseen who are in view."""
         count, window, _ = imu.shape
         if not count:
             return [], []

@@ -30,7 +30,7 @@ class Walker:
     def __init__(
         self, name: str, context: np.ndarray, lens: np.ndarray, noise: np.ndarray, delay_s: float
     ) -> None:
-        self.id, self.context, self._lens, self._noise = name, context, lens, noise
+        self.id, self.context, self.lens, self._noise = name, context, lens, noise
         self.rows = Trail(ROW, HISTORY_S + delay_s)
         self.views = Trail(VIEW, HISTORY_S + delay_s)
         self.phone: Phone | None = None
@@ -67,13 +67,13 @@ class Walker:
             steps = self.phone.steps.rows if self.phone else NO_STEPS
             rows, views = self.rows.rows, self.views.rows
             self.sigma_m = refilter(
-                rows, views, self._stale, steps, self.context, self._lens, self._noise
+                rows, views, self._stale, steps, self.context, self.lens, self._noise
             )
             self._stale = 0
 
     def look_back(self, since_t: float) -> None:
         """Let the latest sighting refine the frames from `since_t` on."""
-        _look_back(self.rows.rows, self.views.rows, since_t, self._lens, self._noise)
+        _look_back(self.rows.rows, self.views.rows, since_t, self.lens, self._noise)
 
     def _latest(self) -> np.void:
         """Return the last row that has been filtered, or a blank one."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.inputs import Input
@@ -24,3 +25,7 @@ class Recording:
     phones: tuple[str, ...] = ()  # Empty if not known before reading.
     # For sources whose phones keep their own clocks: `inputs()` with each one's time of arrival.
     arrivals: Callable[[], Iterator[tuple[Input, float]]] | None = None
+
+    def timed_inputs(self) -> Iterator[tuple[Input, float | None]]:
+        """Yield each input with its time of arrival, if the source has one."""
+        return self.arrivals() if self.arrivals else zip(self.inputs(), repeat(None))

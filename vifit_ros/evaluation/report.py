@@ -1,0 +1,210 @@
+"""`vifit eval`: a model beside the baselines, as a page, figures in JSON and the settings used."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reckoning_common.cli import format_table
+from reckoning_common.errors import ReckoningError
+from reckoning_common.report import Report, refuse_existing_report
+from vifit_ros.core.architecture import open_model
+from vifit_ros.core.config import Config
+from vifit_ros.evaluation.baselines import BASELINES, INTERPOLATION
+from vifit_ros.evaluation.labelling import label
+from vifit_ros.evaluation.metrics import (
+    Method,
+    Tables,
+    always,
+    by_scene,
+    over_scenes,
+    required_frames,
+    score,
+    summarise,
+)
+from vifit_ros.evaluation.plots import honesty_plot, overlap_plot, tracks_plot
+from vifit_ros.evaluation.windowed import LSTM_BASELINE, method_of, windowed_method
+from vifit_ros.recordings.recording import Recording
+from vifit_ros.recordings.walks import Walks
+
+COLUMNS = {
+    "iou": "IoU",
+    "ap50": "AP@.5",
+    "ap10": "AP@.1",
+    "ap": "AP",
+    "distance_px": "ED px",
+    "diou": "DIoU loss",
+    "depth_error_m": "Depth error m",
+    "depth_correction_m": "FTM correction m",
+    "mrf": "MRF",
+    "mrfr": "MRFR",
+}
+KEY = (
+    "AP@t is the share of boxes with IoU of at least t, and AP its mean for t from 0.05 to 0.95. "
+    "ED is the distance between centres. FTM correction is how much nearer the true depth the "
+    "box's depth is than the phone's last range. MRF is the frames a recording needs if one is "
+    "shown only after a window whose mean IoU fell under 0.5, and MRFR their share of the windows."
+)
+NOT_CAUSAL = ("ViFiT, smoothed", "Interpolation")
+MAX_EXAMPLES = 6
+
+
+@dataclass
+class Comparison:
+    """Every method's scores, added up recording by recording."""
+
+    config: Config
+    stride: int
+    smooth: bool
+    _records: dict[str, list[tuple[str, np.ndarray]]] = field(default_factory=dict)
+    _counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    examples: dict[str, tuple[Walks, Tables, np.ndarray]] = field(default_factory=dict)
+
+    def add(self, recording: Recording) -> None:
+        """Score every method on one recording."""
+        walks = label(recording, self.config)
+        # Labelling saw every frame, so what it learned of the camera is kept from ViFiT.
+        given, scene = replace(walks, camera=recording.camera), walks.scene or walks.name
+        shown = np.arange(len(walks.frame_t)) % self.stride == 0
+        for name, method in methods(self.config, self.smooth).items():
+            seen = given if name.startswith("ViFiT") else walks
+            tables = method(seen, self.stride, always)
+            records = score(walks, tables, shown)
+            self._records.setdefault(name, []).append((scene, records))
+            if name == "ViFiT" and len(records) and len(self.examples) < MAX_EXAMPLES:
+                self.examples.setdefault(scene, (walks, tables, shown))
+            if name not in NOT_CAUSAL:
+                required, windows = required_frames(seen, method, self.stride)
+                self._counts.update(
+                    {
+                        (name, scene, "required"): required,
+                        (name, scene, "windows"): windows,
+                        (name, scene, "recordings"): 1,
+                    }
+                )
+
+    def records(self) -> dict[str, np.ndarray]:
+        """Return each method's scored frames."""
+        return {
+            name: np.concatenate([rows for _, rows in parts])
+            for name, parts in self._records.items()
+        }
+
+    def result(self) -> dict[str, Any]:
+        """Return each method's figures in each scene and overall."""
+        if not self.examples:
+            raise ReckoningError(
+                f"nothing to score: nobody with a phone is in one of frames 0, {self.stride}, "
+                f"{2 * self.stride}... and in a frame after it"
+            )
+        figures = {}
+        for name, parts in self._records.items():
+            scenes = {
+                scene: summarise(rows) | self._required(name, scene)
+                for scene, rows in by_scene(parts).items()
+            }
+            figures[name] = {"overall": over_scenes(scenes.values()), "scenes": scenes}
+        frames = len(self.records()["ViFiT"])
+        return {"keep_every": self.stride, "scored_frames": frames, "methods": figures}
+
+    def _required(self, name: str, scene: str) -> dict[str, float]:
+        required, windows, recordings = (
+            self._counts[name, scene, key] for key in ("required", "windows", "recordings")
+        )
+        return (
+            {"mrf": required / recordings, "mrfr": required / windows}
+            if windows
+            else {"mrf": np.nan, "mrfr": np.nan}
+        )
+
+
+def methods(config: Config, smooth: bool) -> dict[str, Method]:
+    """Return the model that the config names, and its rivals."""
+    model = open_model(config.model, config.device)
+    found = {"ViFiT": method_of(model, config), **BASELINES}
+    found["LSTM encoder-decoder"] = windowed_method(open_model(LSTM_BASELINE, "cpu"))
+    if smooth:
+        found |= dict(zip(NOT_CAUSAL, (method_of(model, config, True), INTERPOLATION), strict=True))
+    return found
+
+
+def evaluate(
+    recordings: Iterable[Recording],
+    config: Config,
+    out_dir: Path,
+    keep_every: int = 29,
+    smooth: bool = False,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> dict[str, Any]:
+    """Show each method one frame in `keep_every`, score the rest, and write the report."""
+    if keep_every < 2:
+        raise ReckoningError(
+            f"keep-every must be at least 2 to leave frames to score, not {keep_every}"
+        )
+    refuse_existing_report(out_dir)
+    comparison, chosen = Comparison(config, keep_every, smooth), list(recordings)
+    for done, recording in enumerate(chosen, 1):
+        comparison.add(recording)
+        if progress:
+            progress("Evaluating", done, len(chosen))
+    result = comparison.result() | {"recordings": [recording.name for recording in chosen]}
+    _page(comparison, result).write(out_dir, result, config.model_dump())
+    return result
+
+
+def figure_text(value: float) -> str:
+    """Return a figure as tables show it."""
+    return "-" if np.isnan(value) else f"{value:.1f}" if abs(value) >= 10 else f"{value:.3f}"
+
+
+def method_table(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """Return the header and rows of every metric, as means over scenes."""
+    rows = [
+        [name, *(figure_text(figures["overall"][key]) for key in COLUMNS)]
+        for name, figures in result["methods"].items()
+    ]
+    return ["Method", *COLUMNS.values()], rows
+
+
+def scene_table(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """Return the header and rows of mean IoU in each scene."""
+    figures = result["methods"]
+    rows = [
+        [scene, *(figure_text(method["scenes"][scene]["iou"]) for method in figures.values())]
+        for scene in figures["ViFiT"]["scenes"]
+    ]
+    return ["Scene", *figures], rows
+
+
+def summary_table(result: Mapping[str, Any]) -> str:
+    """Return the main table as text."""
+    return format_table(*method_table(result))
+
+
+def _page(comparison: Comparison, result: dict[str, Any]) -> Report:
+    page, records = Report("ViFiT evaluation"), comparison.records()
+    page.paragraph(
+        f"Each method was shown one frame in {comparison.stride} of {len(result['recordings'])} "
+        f"recording(s). {result['scored_frames']} hidden boxes are scored: those of people with a "
+        "phone who were in the last shown frame. A missing box counts as IoU 0. Track ids that name "
+        "no phone were first matched to phones with every frame in view. Figures are means over scenes."
+    )
+    page.table(*method_table(result))
+    page.paragraph(KEY)
+    page.heading("Mean IoU by scene")
+    page.table(*scene_table(result))
+    page.heading("How overlap falls")
+    page.figure(overlap_plot(records), "All scored boxes together. Higher is better.")
+    inside = result["methods"]["ViFiT"]["overall"]["inside_95"]
+    if np.isfinite(inside):
+        page.heading("Is the uncertainty honest?")
+        caption = f"Dotted: perfectly honest. Overall, {inside:.1%} of true centres lie in the 95 % region."
+        page.figure(honesty_plot(records["ViFiT"]), caption)
+    page.heading("Tracks over the truth")
+    for scene, (walks, tables, shown) in comparison.examples.items():
+        caption = f"{scene}: {walks.name}. Solid: true. Dashed: reconstructed, with its 95 % band."
+        page.figure(tracks_plot(walks, tables, shown), caption)
+    return page
