@@ -14,7 +14,7 @@ from formerreckoning_ros.core.config import Config, load_config
 from formerreckoning_ros.core.estimate import IMU_WIDTH
 from formerreckoning_ros.live.intake import LONG_STEP_S, ImuIntake
 from formerreckoning_ros.live.messages import POSE, POSE_BYTES, OdometryWriter, read_wheel
-from formerreckoning_ros.live.paths import Trail, TrueTrail
+from formerreckoning_ros.live.trail import Trail
 from formerreckoning_ros.live.transforms import Transforms
 from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
@@ -54,6 +54,8 @@ class OdometryNode(SettingsNode):
         self._trails = [Trail(self, "path", config.odom_frame)]
         sensor = qos.sensor_qos(config.reliable_input)
         if config.show_truth:
+            from formerreckoning_ros.live.true_trail import TrueTrail  # scipy is slow to import
+
             truth = TrueTrail(self, "true_path", config.odom_frame, self._trails[0])
             self.create_subscription(Odometry, "ground_truth", in_turn(truth.take), qos.SENSOR)
             self._trails.append(truth)

@@ -10,25 +10,11 @@ import importlib.util
 import sys
 from pathlib import Path
 
+from vifit_ros.recordings.message_types import VISION_FIELDS
+
 FIELDS = {
     "tf2_msgs": {"TFMessage": ["geometry_msgs/TransformStamped[] transforms"]},
-    "vision_msgs": {
-        "Point2D": ["float64 x", "float64 y"],
-        "Pose2D": ["Point2D position", "float64 theta"],
-        "BoundingBox2D": ["Pose2D center", "float64 size_x", "float64 size_y"],
-        "ObjectHypothesis": ["string class_id", "float64 score"],
-        "ObjectHypothesisWithPose": [
-            "ObjectHypothesis hypothesis",
-            "geometry_msgs/PoseWithCovariance pose",
-        ],
-        "Detection2D": [
-            "std_msgs/Header header",
-            "ObjectHypothesisWithPose[] results",
-            "BoundingBox2D bbox",
-            "string id",
-        ],
-        "Detection2DArray": ["std_msgs/Header header", "Detection2D[] detections"],
-    },
+    "vision_msgs": VISION_FIELDS,
 }
 
 MANIFEST = """<package format="3">

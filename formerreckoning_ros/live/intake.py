@@ -46,7 +46,7 @@ class ImuIntake:
             return doubted, sample
         self._doubted = sample
         if doubted:
-            self.dropped["stamps leap about or do not advance"] += 1
+            self.dropped["stamps do not advance" if doubted[1][0] == t else "stamps leap"] += 1
         return ()
 
     def _follows(self, frame: bytes, t: float) -> bool:

@@ -32,7 +32,10 @@ class SettingsNode(Node):
                 close = get_close_matches(name.lower(), kind.model_fields, n=1)
                 hint = f"; did you mean {close[0]!r}?" if close else ""
                 self.get_logger().warning(f"ignoring unknown parameter {name!r}{hint}")
-        return {name: value for name, value in given.items() if name in kind.model_fields}
+        chosen = {name: value for name, value in given.items() if name in kind.model_fields}
+        # ROS passes over a file's section that does not match the node, without a word.
+        self.get_logger().info(f"parameters given: {', '.join(chosen) or 'none'}")
+        return chosen
 
     def declare_settings(self, settings: Settings) -> None:
         """Show the settings in force as read-only parameters."""

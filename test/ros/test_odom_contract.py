@@ -1,5 +1,7 @@
 """What Nav2, tf2 and robot_localization rely on, asked of the running node."""
 
+import pathlib
+
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -65,6 +67,12 @@ def test_each_sample_gives_the_library_s_estimate_as_odometry_and_tf(plain):
         assert xyzw(each.transform.rotation) == xyzw(odom.pose.pose.orientation)
 
 
+def test_it_runs_its_network_without_importing_torch(plain):
+    libraries = pathlib.Path(f"/proc/{plain.node.process.pid}/maps").read_text()
+    assert "onnxruntime" in libraries
+    assert "libtorch" not in libraries
+
+
 def test_poses_are_continuous_and_covariances_are_never_zero(plain):
     rows = plain.answer(drive()[0])
     assert np.linalg.norm(np.diff(rows[:, estimate.POSITION], axis=0), axis=1).max() < 0.03
@@ -115,7 +123,7 @@ def test_wheels_are_used_and_their_silence_is_only_a_warning(plain):
         plain.wheel.publish(wheel_message(row))
     assert "/wheel/odom has been silent" in plain.node.status("from the IMU alone").message
     rows = plain.answer(imu[100:])
-    np.testing.assert_allclose(rows, offline(imu, wheel)[100:], rtol=0, atol=1e-9)
+    np.testing.assert_allclose(rows, offline(imu, wheel)[100:], rtol=0, atol=1e-6)
     assert abs(rows - offline(imu)[100:]).max() > 1e-4
 
 

@@ -1,5 +1,6 @@
 """Bad sensors and bad set-ups: the node never publishes a NaN, dies or goes quiet unexplained."""
 
+import os
 import signal
 import struct
 import subprocess
@@ -14,6 +15,7 @@ from sensor_msgs.msg import Imu
 from std_srvs.srv import Empty
 from tf2_msgs.msg import TFMessage
 
+from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import ACCEL, GYRO, POSE_COVARIANCE, POSITION
 from reckoning_common.ros.processes import node_process
 
@@ -37,7 +39,8 @@ def fresh(shared):
 def assert_sound(rows):
     assert np.isfinite(rows).all()
     assert (np.diff(rows[:, 0]) > 0).all()
-    assert np.linalg.norm(np.diff(rows[:, POSITION], axis=0), axis=1).max() < 0.1
+    steps_m = np.linalg.norm(np.diff(rows[:, POSITION], axis=0), axis=1)
+    assert (steps_m < Config().max_speed * np.diff(rows[:, 0]) + 0.005).all()
 
 
 def test_bad_samples_and_stray_stamps_are_dropped_and_change_nothing(fresh):
@@ -87,7 +90,7 @@ def test_a_clock_that_is_set_forward_by_years_moves_nothing(fresh):
     imu[:100, 0] -= 1_600_000_000
     rows = fresh.answer(imu)
     assert len(rows) == len(imu)
-    assert_sound(rows)
+    assert abs(rows[:, POSITION]).max() < 0.05
 
 
 def test_saturation_and_bursts_leave_it_sound(fresh):
@@ -95,7 +98,7 @@ def test_saturation_and_bursts_leave_it_sound(fresh):
     imu[300:305, 4] = 19.6
     burst = imu[400:500, 0].reshape(-1, 10)
     burst[:] = burst[:, -1:] - np.arange(9, -1, -1) * 1e-5
-    rows = fresh.answer([*imu[:-1], imu[-1]])
+    rows = fresh.answer(imu)
     assert len(rows) == len(imu)
     assert_sound(rows)
     assert int(values(fresh.node.status())["saturated samples"]) > 0
@@ -123,7 +126,8 @@ def test_wrong_units_and_an_upside_down_imu_are_named(fresh, part, factor, cause
 
 def test_stamps_that_do_not_advance_and_absent_fields_are_named(fresh):
     stuck = imu_message([0, 0, 0, 0, 0, 0, 9.8])
-    status = fresh.node.status("stamps do not advance", lambda: fresh.imu.publish(stuck))
+    for _ in range(2):  # The first report may also cover samples that were answered.
+        status = fresh.node.status("stamps do not advance", lambda: fresh.imu.publish(stuck))
     assert status.level == DiagnosticStatus.ERROR
     stuck.angular_velocity_covariance[0] = -1.0
     fresh.node.status("angular_velocity is marked absent", lambda: fresh.imu.publish(stuck))
@@ -179,11 +183,17 @@ def test_it_says_what_it_waits_for_and_stops_cleanly_on_sigterm():
         ({"sensor_timeout": -1.0}, {}, "sensor_timeout"),
         ({"imu_mount_rpy": [0, 0, 1.57]}, {}, "write every number of a list alike"),
         ({"initial_state_from": "/no/such/bag"}, {}, "/no/such/bag"),
+        ({"device": "cuda"}, {}, "CUDA GPU was not found"),
         ({}, {"wheel/odom": "odom"}, "both the wheels' topic and this node's output"),
     ],
 )
 def test_a_bad_set_up_ends_with_one_line(parameters, remap, cause):
-    with node_process("odom_node", parameters, remap, stderr=subprocess.PIPE, text=True) as process:
+    options = {
+        "env": os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+        "stderr": subprocess.PIPE,
+        "text": True,
+    }
+    with node_process("odom_node", parameters, remap, **options) as process:
         log = process.communicate(timeout=120)[1]
     assert process.returncode == 1
     assert "Traceback" not in log

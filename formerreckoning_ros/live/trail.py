@@ -1,12 +1,10 @@
-"""The trails that RViz draws: where the estimate has been, and where the vehicle really was."""
+"""Where the vehicle has been, as a Path for RViz."""
 
 import struct
-from math import dist
+from math import dist, inf
 
-import numpy as np
-from nav_msgs.msg import Odometry, Path
+from nav_msgs.msg import Path
 from rclpy.node import Node
-from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.live.messages import POSE, Stamp, seconds
 from reckoning_common.ros import qos
@@ -30,7 +28,7 @@ class Trail:
         """Forget it."""
         self._poses: list[tuple[Stamp, tuple[float, ...]]] = []
         self._spacing_m = FIRST_SPACING_M
-        self._sampled_s = -np.inf
+        self._sampled_s = -inf
 
     def due(self, t: float) -> bool:
         """Whether to `add` the pose of this time. A step back in time clears the trail."""
@@ -66,31 +64,3 @@ class Trail:
         """The pose whose stamp is nearest."""
         nearest = min(self._poses, key=lambda pose: abs(seconds(pose[0]) - t), default=None)
         return nearest[1] if nearest else None
-
-
-class TrueTrail(Trail):
-    """True poses, turned and moved so that the first lies on the estimate. Only for display."""
-
-    def __init__(self, node: Node, topic: str, frame: str, estimated: Trail) -> None:
-        super().__init__(node, topic, frame)
-        self._estimated = estimated
-        self._turn, self._shift = Rotation.identity(), np.zeros(3)
-
-    def take(self, truth: Odometry) -> None:
-        """Follow a message of the truth."""
-        stamp = truth.header.stamp.sec, truth.header.stamp.nanosec
-        p, q = truth.pose.pose.position, truth.pose.pose.orientation
-        position, quaternion = np.array([p.x, p.y, p.z]), np.array([q.x, q.y, q.z, q.w])
-        usable = np.isfinite([*position, *quaternion]).all() and quaternion.any()
-        if not (usable and self.due(seconds(stamp))):
-            return
-        attitude = Rotation.from_quat(quaternion)
-        if not self._poses:
-            anchor = self._estimated.pose_near(seconds(stamp))
-            if anchor is None:
-                return
-            yaw = (Rotation.from_quat(anchor[3:]) * attitude.inv()).as_euler("xyz")[2]
-            self._turn = Rotation.from_euler("z", yaw)
-            self._shift = anchor[:3] - self._turn.apply(position)
-        moved = self._turn.apply(position) + self._shift
-        self.add(stamp, (*moved, *(self._turn * attitude).as_quat()))
