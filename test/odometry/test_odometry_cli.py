@@ -6,28 +6,24 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from command_line import run_command
 
 import formerreckoning_ros.cli
 from formerreckoning_ros.cli import app
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimator import Estimator
 from formerreckoning_ros.recordings import open_recording
-from reckoning_common.cli import run_app
 
 SOURCE_ROOT = str(Path(formerreckoning_ros.cli.__file__).parents[1])
 ENVIRONMENT = {**os.environ, "PYTHONPATH": SOURCE_ROOT}
 
 
-def command(*arguments):
-    handler = signal.getsignal(signal.SIGTERM)
-    with pytest.raises(SystemExit) as stopped:
-        run_app(app, [str(argument) for argument in arguments])
-    signal.signal(signal.SIGTERM, handler)
-    return stopped.value.code
+command = partial(run_command, app)
 
 
 @pytest.fixture(scope="module")
