@@ -14,13 +14,14 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
 
 from formerreckoning_ros.msg import FtmRange, TrackArray
+from reckoning_common.bags import stamp_seconds
 from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
 from reckoning_common.ros.backlog import Backlog
 from reckoning_common.ros.diagnostics import Diagnostics, Health, InputWatch
 from reckoning_common.ros.parameters import SettingsNode
 from reckoning_common.ros.spin import run_node
-from vifit_ros.core.inputs import Input
+from vifit_ros.core.inputs import CameraFrame, Input
 from vifit_ros.core.tracks import Frame
 from vifit_ros.live.config import NodeConfig
 from vifit_ros.live.display import Display
@@ -45,8 +46,10 @@ class VifitNode(SettingsNode):
         self.declare_settings(config)
         if self.resolve_topic_name("detections") == self.resolve_topic_name("detections_filled"):
             raise ReckoningError("detections and detections_filled are remapped to the same topic")
-        self._clock_now = self.get_clock().now
-        self._intake, self._silence = Intake(config), Silence()
+        self._intake, self._silence = (
+            Intake(config),
+            Silence(config.max_wait + config.smoothing_delay),
+        )
         self._counts: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
 
@@ -60,8 +63,8 @@ class VifitNode(SettingsNode):
         intake, self._qos = self._intake, qos.sensor_qos(config.reliable_input)
         self.create_subscription(TFMessage, "/tf_static", intake.transforms, qos.TF_STATIC)
         self.create_subscription(CameraInfo, "camera_info", self._take_info, self._qos, raw=True)
-        self._listen(MagneticField, "imu/mag", types.MAGNETIC_FIELD, intake.mag)
-        self._listen(FtmRange, "ftm", types.FTM_RANGE, intake.ftm)
+        self._mag = self._listen(MagneticField, "imu/mag", types.MAGNETIC_FIELD, intake.mag)
+        self._ftm = self._listen(FtmRange, "ftm", types.FTM_RANGE, intake.ftm)
         self._detections = self._listen_to_detector()
         self._imu = self._listen(Imu, "imu", types.IMU, intake.imu)
         self.create_service(Empty, "~/reset", self._serve_reset)
@@ -108,13 +111,18 @@ class VifitNode(SettingsNode):
         def take(data: bytes) -> None:
             self._silence.broken = True
             if (item := read(decode(data))) is not None:
-                self._add((item, self._clock_now().nanoseconds * 1e-9))
+                now_s = self._now_s()
+                if isinstance(item, CameraFrame):
+                    self._silence.note_frame(item.t, now_s)
+                self._add((item, now_s))
 
         timeout_s = MISSING_CAMERA_S if topic == "detections" else self._config.phone_timeout
         return InputWatch.subscribe(self, kind, topic, take, self._qos, timeout_s)
 
     def _take_info(self, data: bytes) -> None:
-        self._intake.camera_info(types.decode(data, types.CAMERA_INFO))
+        message = types.decode(data, types.CAMERA_INFO)
+        self._intake.camera_info(message)
+        self._silence.info_t = stamp_seconds(message.header.stamp)
 
     def _add_now(self, arrival: tuple[Input, float]) -> None:
         if self._camera is not self._intake.camera:
@@ -124,13 +132,16 @@ class VifitNode(SettingsNode):
             self._publish(frames)
 
     def _tick(self) -> None:
-        silent_s, stopped = self._silence.tick(self._clock_now().nanoseconds * 1e-9)
-        if self._backlog.holding:
-            self._silence.broken = True
-        elif stopped:
+        """Keep frames coming while no input does."""
+        self._silence.broken |= self._backlog.holding
+        camera_t, over = self._silence.tick(self._now_s())
+        if camera_t is not None:
+            self._publish(self._reconstructor.advance(camera_t))
+        if over:
             self._publish(self._reconstructor.flush())
-        elif silent_s:
-            self._publish(self._reconstructor.idle(silent_s))
+
+    def _now_s(self) -> float:
+        return float(self.get_clock().now().nanoseconds * 1e-9)
 
     def _publish(self, frames: list[Frame]) -> None:
         for frame in frames:
@@ -145,7 +156,7 @@ class VifitNode(SettingsNode):
                 self._filled.publish(filled_detections(frame, head))
             if self._tracks.get_subscription_count():
                 self._tracks.publish(track_array(frame, head))
-            self._counts["frames late" if frame.late else "frames out"] += 1
+            self._counts["frames out"] += not frame.late
             self._counts["boxes reconstructed"] += sum(not track.seen for track in frame.tracks)
             if not frame.late and self._display.wanted():
                 self._display.show(frame, self._reconstructor.camera, head)
@@ -176,11 +187,13 @@ class VifitNode(SettingsNode):
         health.warnings += [
             f"{name} ({count} in the last second)"
             for name, count in recent.items()
-            if name.startswith(("dropped", "frames late"))
+            if name.startswith(("dropped", "late"))
         ]
         health.values = {
-            "IMU samples in": self._imu.messages,
-            "frames in": self._detections.messages,
+            "received: imu": self._imu.messages,
+            "received: imu/mag": self._mag.messages,
+            "received: ftm": self._ftm.messages,
+            "received: detections": self._detections.messages,
             **counts,
             "phones": ", ".join(status.phones),
             "bound": ", ".join(f"{phone} = {track}" for phone, track in status.bound.items()),

@@ -3,8 +3,6 @@
 from datetime import datetime
 from pathlib import Path
 
-from rich.console import Console
-
 from reckoning_common.report import refuse_existing_report
 from vifit_ros.commands.request import Request
 from vifit_ros.commands.stages import stages
@@ -18,5 +16,5 @@ def evaluate_all(request: Request, out: Path | None, keep_every: int, smooth: bo
     recordings = [request.open(source) for source in request.sources()]
     with stages() as report_progress:
         result = evaluate(recordings, request.config, out, keep_every, smooth, report_progress)
-    Console().print(summary_table(result))
+    print(summary_table(result))
     print(f"report: {out / 'report.html'}")

@@ -12,6 +12,7 @@ from vifit_ros.core.camera import Camera
 from vifit_ros.core.tracks import CHI2_95, Frame, Track
 
 Colour = tuple[int, int, int]
+Plate = tuple[float, float, float]  # left, top and right of a label
 
 # Bright on a dark or a dimmed picture; from Okabe and Ito's and Tol's colour-blind palettes.
 PALETTE = (
@@ -21,8 +22,6 @@ PALETTE = (
     (240, 228, 66),
     (238, 102, 119),
     (204, 121, 220),
-    (187, 204, 51),
-    (153, 221, 255),
 )
 NO_PHONE = (190, 190, 190)
 BLANK, INK, PAPER = (28, 32, 40), (0, 0, 0), (235, 235, 235)
@@ -55,16 +54,19 @@ def draw_overlay(
         draw_box(draw, box, colour_of(track.phone), dashed=not track.seen)
         if not track.seen:
             _draw_region(draw, track, scale)
-    for track in near:
+    state = "frame received" if frame.real else "no frame"
+    key = "solid: seen   dashed: from the phone, with its centre's 95 % region and time unseen"
+    plates: list[Plate] = []
+    _draw_label(
+        picture, state + (", asking for one" if frame.request else ""), (0, 0), PAPER, plates
+    )
+    _draw_label(picture, key, (0, size[1]), PAPER, plates)
+    for track in sorted(near, key=lambda each: (each.phone, each.id)):
         label = (track.phone or track.id)[:LONGEST_LABEL]
         if not track.seen:
             label += f"  {track.unseen_s:.1f} s"
         corner = ((track.x - track.width / 2) * scale, (track.y - track.height / 2) * scale)
-        _draw_label(picture, label, corner, colour_of(track.phone))
-    state = "frame received" if frame.real else "no frame"
-    key = "solid: seen   dashed: from the phone, with its centre's 95 % region and time unseen"
-    _draw_label(picture, state + (", asking for one" if frame.request else ""), (0, 0), PAPER)
-    _draw_label(picture, key, (0, size[1]), PAPER)
+        _draw_label(picture, label, corner, colour_of(track.phone), plates)
     return picture
 
 
@@ -94,15 +96,23 @@ def _draw_region(draw: ImageDraw.ImageDraw, track: Track, scale: float) -> None:
 
 
 def _draw_label(
-    picture: Image.Image, text: str, bottom_left: tuple[float, float], colour: Colour
+    picture: Image.Image,
+    text: str,
+    bottom_left: tuple[float, float],
+    colour: Colour,
+    plates: list[Plate],
 ) -> None:
-    """Write on a plate of colour, moved as far as needed to stay inside the picture."""
+    """Write on a plate of colour, inside the picture, and above earlier plates if there is room."""
     text = " ".join(text.splitlines())
     if not text:
         return
     width, height = _font().getlength(text) + 8, TEXT_PX + 6
     left = max(0, min(bottom_left[0] - 1, picture.width - width))
     top = max(0, min(bottom_left[1], picture.height) - height)
+    for other_left, other_top, other_right in sorted(plates, key=lambda plate: -plate[1]):
+        if left < other_right and other_left < left + width and abs(top - other_top) <= height:
+            top = other_top - height - 1 if other_top > height else top
+    plates.append((left, top, left + width))
     draw = ImageDraw.Draw(picture)
     draw.rectangle((left, top, left + width, top + height), colour)
     draw.text((left + 4, top + 1), text, INK, _font())

@@ -4,6 +4,7 @@ The layout was read from the authors' code; no real file has been tried.
 """
 
 import csv
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,9 +27,14 @@ TIME_ZONE = "America/New_York"  # Frames are named by the wall clock where they 
 OFFSETS_FILE = "clock_offsets.json"
 # The five offsets that the authors published lie between 2.2 and 3.5 s.
 CANDIDATE_OFFSETS_S = np.arange(-200, 201) * 0.05
-FEWEST_RANGES = 30  # ten seconds' worth
+# On simulated walks of one to three minutes, the best shift was within 0.5 s of the truth, and
+# left 0.96 or more of the misfit if the clock was right, and 0.8 or less if it was 3 s off. On
+# passes of ten seconds it was often seconds out.
+FEWEST_RANGES, CLEAR_GAIN = 120, 0.85
 _FRAME_NAME = re.compile(r"(\d{4})-(\d\d)-(\d\d)[ _](\d\d)[:_](\d\d)[:_](\d\d)(\.\d+)?")
 _SUBJECT = re.compile(r"subject[ _]?(\d+)", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
 
 Boxes = dict[str, list[float]]  # by id: x, y, depth, width, height
 
@@ -56,7 +62,13 @@ def read_raw(folder: Path) -> Recording:
             subject.imu_t, subject.imu = _inertial(imu_files[name])
         if name in ftm_files:
             subject.ftm_t, subject.ftm = _ranges(ftm_files[name])
-        offset_s = offsets_s[name] if name in offsets_s else clock_offset_s(frame_t, subject)
+        offset_s = offsets_s.get(name, 0.0)
+        if subject.has_phone and name not in offsets_s:
+            offset_s = clock_offset_s(frame_t, subject)
+            log.warning(
+                "%s: %s has no offset for %s; going by its ranges, it gets %+.2f s",
+                *(folder.name, OFFSETS_FILE, name, offset_s),
+            )
         subject.imu_t, subject.ftm_t = subject.imu_t + offset_s, subject.ftm_t + offset_s
         subjects[name] = subject
     recording = Walks(folder.name, VIFI_CAMERA, frame_t, subjects, folder.parent.name).recording()
@@ -67,8 +79,8 @@ def clock_offset_s(frame_t: np.ndarray, subject: Subject) -> float:
     """Return what to add to a phone's stamps: the shift at which its ranges best follow its box.
 
     The release does not include the offsets. A box's height falls as one over the distance, and
-    fitting a line leaves out the person's height and the range's bias. On a walk that fits all
-    shifts about equally, such as a straight one, the clock is left as it is.
+    fitting a line leaves out the person's height and the range's bias. On a walk that is short, or
+    fits all shifts about equally, the clock is left as it is.
     """
     height_px = subject.boxes[:, 4]
     distance = 1 / np.where(height_px > 0, height_px, np.nan)
@@ -81,7 +93,7 @@ def clock_offset_s(frame_t: np.ndarray, subject: Subject) -> float:
         return 1 - max(0.0, np.corrcoef(seen[both], subject.ftm[both, 0])[0, 1]) ** 2
 
     best_s = float(min(CANDIDATE_OFFSETS_S, key=misfit))
-    return best_s if misfit(best_s) < 0.7 * misfit(0.0) - 0.01 else 0.0
+    return best_s if misfit(best_s) < CLEAR_GAIN * misfit(0.0) - 0.001 else 0.0
 
 
 def _frame_time(name: str, path: Path) -> float:

@@ -1,0 +1,223 @@
+"""What the running ViFiT node promises, on good input and on bad."""
+
+import math
+import subprocess
+import sys
+import time
+from array import array
+
+import numpy as np
+import pytest
+from rclpy.serialization import serialize_message
+from ros_harness import check_rviz_config, running, values
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+from std_srvs.srv import Empty
+from tf2_msgs.msg import TFMessage
+from vifit_feed import PATIENT, Feed, stamp, walkers
+from visualization_msgs.msg import Marker, MarkerArray
+
+from reckoning_common.frames import FrameTree
+from reckoning_common.ros import qos
+from reckoning_common.ros.processes import executable
+from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, MagSample, RangeSample
+from vifit_ros.recordings import message_types as types
+from vifit_ros.recordings.convert import to_message
+from vifit_ros.recordings.results import OPTICAL_FRAME
+
+LAG_S = PATIENT["max_wait"] + 0.2  # Input must reach this far past a frame to be sure to free it.
+
+
+@pytest.fixture(scope="module")
+def shared_feed():
+    with running("vifit_node", PATIENT) as node:
+        yield Feed(node)
+
+
+@pytest.fixture
+def feed(shared_feed):
+    restart(shared_feed)
+    return shared_feed
+
+
+def restart(feed):
+    feed.deliver([])
+    feed.node.call(Empty, "vifit_node/reset")
+    feed.tracks.clear()
+    feed.filled.clear()
+
+
+def run(feed, inputs, until_t):
+    """Send the inputs, then a phone's heartbeat that frees the last frames."""
+    feed.deliver(inputs)
+    feed.send([RangeSample(until_t + LAG_S, "metronome", math.nan)])
+    return [frame for frame in feed.until(until_t) if stamp(frame) < until_t + 0.01]
+
+
+def boxes(frames):
+    return [[(t.id, t.center_x, t.center_y, t.size_y) for t in frame.tracks] for frame in frames]
+
+
+def edit_frames(inputs, edit):
+    return [
+        item._replace(detections=edit(item)) if isinstance(item, CameraFrame) else item
+        for item in inputs
+    ]
+
+
+def test_real_boxes_pass_through_and_only_a_hidden_phone_owner_is_filled(feed):
+    def hide(frame):
+        hidden = {"phone_2", *(("phone_0", "stranger") if 102 < frame.t < 103.01 else ())}
+        people = [*frame.detections, Detection("stranger", 900.0, 300.0, 50.0, 130.0)]
+        return [each for each in people if each.id not in hidden]
+
+    inputs = edit_frames(walkers(4), hide)
+    frames = run(feed, inputs, 103.9)
+    sent = [item for item in inputs if isinstance(item, CameraFrame)]
+    assert len(frames) == len(sent)
+    for camera, frame, filled in zip(sent, frames, feed.filled, strict=False):
+        added = [(t.id, t.phone) for t in frame.tracks if t.source == t.SOURCE_RECONSTRUCTED]
+        assert added == ([("phone_0", "phone_0")] if 102 < camera.t < 103.01 else [])
+        assert [each.id for each in filled.detections] == [track.id for track in frame.tracks]
+        passed = types.decode(serialize_message(filled), types.DETECTIONS)
+        del passed.detections[len(camera.detections) :]
+        original = to_message(camera)[1]
+        assert types.encode(passed, types.DETECTIONS) == types.encode(original, types.DETECTIONS)
+
+
+def test_a_frame_does_not_depend_on_what_comes_after_it(feed):
+    inputs = walkers(6, keep_every=20)
+    whole = boxes(run(feed, inputs, 103.5))
+    restart(feed)
+    assert boxes(run(feed, [item for item in inputs if item.t <= 103.5], 103.5)) == whole
+    assert len(whole[-1]) == 3
+
+
+def test_batched_phones_and_late_detections_change_nothing(feed):
+    def arrival(item):
+        return item.t + 0.3 if isinstance(item, CameraFrame) else math.ceil(item.t * 2) / 2
+
+    inputs = walkers(5, keep_every=20)
+    prompt = boxes(run(feed, inputs, 104.5))
+    restart(feed)
+    assert boxes(run(feed, sorted(inputs, key=arrival), 104.5)) == prompt
+
+
+def test_a_looping_bag_gives_the_same_again(feed):
+    inputs = walkers(5, keep_every=20)
+    first = boxes(run(feed, inputs, 104.5))
+    feed.deliver(inputs[:1])  # The camera's step back resets; let it arrive before the phones'.
+    feed.tracks.clear()
+    feed.filled.clear()
+    assert boxes(run(feed, inputs[1:], 104.5)) == first
+
+
+def test_a_track_ends_when_its_phone_falls_silent_and_returns_with_it(feed):
+    def heard(item):
+        return isinstance(item, CameraFrame) or item.phone != "phone_1" or not 101 < item.t < 105
+
+    frames = run(feed, filter(heard, walkers(8, keep_every=60)), 107.5)
+    present = [any(track.phone == "phone_1" for track in frame.tracks) for frame in frames]
+    assert all(present[1:10]) and not any(present[35:50]) and all(present[61:])
+
+
+def test_corrupted_input_never_gives_a_nan_nor_stops_the_node(feed):
+    rng = np.random.default_rng(0)
+
+    def corrupt(item):
+        bad = float(rng.choice([math.nan, math.inf, -math.inf, 1e300, -157.0, 0.0]))
+        match item, rng.integers(25):
+            case ImuSample(), 0:
+                return [item._replace(accel=(bad, bad, 9.8), gyro=(0.0, bad, 0.0))]
+            case MagSample(), 0:
+                return [item._replace(field_ut=(bad, bad, bad))]
+            case RangeSample(), 0 | 1 | 2 | 3 | 4:
+                return [item._replace(range_m=bad, deviation_m=bad)]
+            case CameraFrame(detections=[first, *others]), number if number < 12:
+                field = rng.choice(["x", "width", "height", "depth_m"])
+                return [item._replace(detections=[first._replace(**{field: bad}), *others, first])]
+            case _, 13:
+                return [item, item, item._replace(t=item.t - 0.3)]
+            case ImuSample(), 14:
+                return [item._replace(phone=""), item]
+        return [item]
+
+    frames = run(feed, [bad for item in walkers(8, keep_every=3) for bad in corrupt(item)], 107.5)
+    assert sum(t.source == t.SOURCE_RECONSTRUCTED for f in frames for t in f.tracks) > 100
+    text = str([frames, feed.filled])
+    assert "nan" not in text and "inf" not in text
+    assert "dropped: header.frame_id names no phone" in values(feed.node.status())
+
+
+def test_zero_stamps_and_wrong_units_are_named(feed):
+    inputs = walkers(3 + LAG_S, phones=1)
+    samples = [item for item in inputs if isinstance(item, ImuSample)]
+    feed.send(each._replace(accel=[a / 9.8 for a in each.accel]) for each in samples)
+    feed.node.status("send m/s^2")
+    restart(feed)
+    stuck = [each._replace(t=0.0) for each in samples[:9]]
+    assert "dropped" in feed.node.status("repeated", lambda: feed.send(stuck)).message
+
+
+def test_with_defaults_frames_and_requests_keep_coming_in_real_time_and_rviz_gets_its_share():
+    with running("vifit_node") as node:
+        assert "0 publishers" in node.status("waiting for").message
+        check_rviz_config("vifit.rviz", node)
+        overlays = node.probe.collect(Image, "overlay", qos.LATEST)
+        markers = node.probe.collect(MarkerArray, "markers", qos.LATEST)
+        static = node.probe.collect(TFMessage, "tf_static", qos.TF_STATIC)
+        requests = node.probe.collect(Header, "frame_request")
+        camera = node.publisher(Image, "image", qos.LATEST)
+        feed, start_s = Feed(node, qos.SENSOR), time.time()
+        blue = array("B", [200, 0, 0] * 64 * 36)
+        camera.publish(Image(width=64, height=36, step=192, encoding="bgr8", data=blue))
+        for item in walkers(3.5, keep_every=1000, start_s=start_s):
+            time.sleep(max(0, item.t - time.time()))
+            feed.send([item])
+        frames = feed.until(start_s + 4.5)  # a second past all input
+        node.wait(lambda: overlays and static and any(len(m.markers) > 5 for m in markers), "RViz")
+    assert np.diff([stamp(frame) for frame in frames[1:]]) == pytest.approx(0.1, abs=1e-3)
+    assert requests and requests[0].frame_id == OPTICAL_FRAME
+    picture = np.frombuffer(overlays[-1].data, np.uint8).reshape(720, 1280, 3)
+    assert picture[600, 1200].tolist() == [0, 0, 200]
+
+    shown, tree = max((each.markers for each in markers), key=len), FrameTree()
+    assert len({(marker.ns, marker.id) for marker in shown}) == len(shown)
+    assert {"people", "names", "ranges"} <= {m.ns for m in shown if m.action == Marker.ADD}
+    tree.add_transforms(static[-1].transforms)
+    assert 1 < tree.lookup(shown[0].header.frame_id, OPTICAL_FRAME)[2, 3] < 6
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter", "cause"),
+    [
+        ("vifit_node", "model:=/no/such/model", "/no/such/model"),
+        ("frame_gate", "message_type:=sensor_msgs/msg/Imagine", "not an installed message type"),
+    ],
+)
+def test_a_bad_parameter_is_one_line(name, parameter, cause):
+    command = [sys.executable, executable(name), "--ros-args", "-p", parameter]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert ended.returncode == 1
+    assert cause in ended.stderr.splitlines()[-1] and "Traceback" not in ended.stderr
+
+
+def test_the_gate_forwards_one_frame_for_each_request_and_says_what_it_saved():
+    with running("frame_gate") as node:
+        node.status("nothing publishes")
+        passed = node.probe.collect(Image, "frames_gated")
+        camera, requests = node.publisher(Image, "frames"), node.publisher(Header, "frame_request")
+        node.settle()
+
+        def counted(name, count):
+            node.wait(lambda: values(node.status())[name] == str(count), name)
+
+        for burst in range(2):
+            if burst:
+                requests.publish(Header())
+                counted("requests", 1)
+            for number in range(5 * burst, 5 * burst + 5):
+                camera.publish(Image(width=number))
+            counted("frames received", 5 * burst + 5)
+        assert [image.width for image in passed] == [5]
+        assert values(node.status())["share saved"] == "0.9"

@@ -1,0 +1,196 @@
+"""The translation between ROS messages and the core, which the node and the bags share."""
+
+import math
+from types import SimpleNamespace as Fields
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reckoning_common.bags import BagReader, write_bag
+from reckoning_common.errors import ReckoningError
+from vifit_ros.core.camera import Camera
+from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, RangeSample
+from vifit_ros.core.tracks import Frame, Track
+from vifit_ros.evaluation.overlay import BLANK, colour_of, draw_overlay
+from vifit_ros.live.silence import PERIOD_S, Silence
+from vifit_ros.recordings import message_types as types
+from vifit_ros.recordings.camera_pose import camera_transform
+from vifit_ros.recordings.config import MessageConfig
+from vifit_ros.recordings.convert import to_message, write_recording
+from vifit_ros.recordings.detections import detection, from_yolo
+from vifit_ros.recordings.intake import Intake
+from vifit_ros.recordings.results import OPTICAL_FRAME, filled_detections, track_array
+from vifit_ros.recordings.simulator import simulate
+from vifit_ros.recordings.sources import find_source
+from vifit_ros.recordings.walks import gather
+
+HEAD = types.header(5.0, OPTICAL_FRAME)
+FILLED = Track("7", "ann", 300, 200, 40, 120, 6.0, (25, 1, 9), 0.7, -1, 1.5, (6, 0), 6.5)
+# A change here makes every bag that users have recorded unplayable.
+TYPE_HASHES = {
+    types.FTM_RANGE: "3adde2d9b3f6d0e50adb806de3d0ffc6c5f8b59ce49326659defb562a978b07f",
+    types.TRACKS: "8a37693a3d9aa4608015f0c5b3ac3ea92eb2f03b5ddc902e2f912f0efbf40a1c",
+    types.DETECTIONS: "214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968",
+}
+
+
+def array_of(*detections):
+    message = types.build(types.DETECTIONS, HEAD, list(detections))
+    return types.decode(types.encode(message, types.DETECTIONS), types.DETECTIONS)
+
+
+@pytest.mark.parametrize("name", TYPE_HASHES)
+def test_message_types_never_change(name):
+    assert types.typestore().hash_rihs01(name) == f"RIHS01_{TYPE_HASHES[name]}"
+
+
+def test_a_bag_gives_back_the_recording(tmp_path):
+    recording = simulate(duration_s=5, passers_by=1)
+    write_recording(recording, tmp_path / "bag")
+    before, after = gather(recording), gather(find_source(tmp_path / "bag").open())
+    assert after.camera[:2] == before.camera[:2]
+    assert after.camera[2:] == pytest.approx(before.camera[2:])
+    assert after.frame_t == pytest.approx(before.frame_t)
+    for name, subject in after.subjects.items():
+        for field, values in vars(subject).items():
+            assert np.allclose(values, vars(before.subjects[name])[field], 0, 1e-6, equal_nan=True)
+    with BagReader(tmp_path / "bag") as bag:
+        field = next(bag.messages(["/imu/mag"]))[2].magnetic_field
+    assert 20e-6 < math.hypot(field.x, field.y, field.z) < 80e-6  # tesla
+
+
+def test_a_robot_s_imu_in_the_same_bag_must_be_told_apart(tmp_path):
+    with write_bag(tmp_path / "bag", types.definitions()) as bag:
+        for topic, name in (("/imu", "imu_link"), ("/vifit/imu", "ann")):
+            bag.write(topic, 1, to_message(ImuSample(1, name, (0, 0, 9.8), (0, 0, 0)))[1])
+        for topic in ("/vifit/detections", "/vifit/detections_filled"):
+            bag.write(topic, 2, array_of())
+    source = find_source(tmp_path / "bag")
+    with pytest.raises(ReckoningError, match="--imu-topic"):
+        source.open()
+    assert list(gather(source.open(imu_topics=["/vifit/imu"])).subjects) == ["ann"]
+
+
+@given(st.floats(0.2, 30), st.floats(-0.6, 1.3), st.floats(-0.7, 0.7), st.booleans())
+def test_tf_carries_the_camera_s_pose_either_way_round(height_m, pitch_rad, roll_rad, inverse):
+    camera, intake = Camera(None, None, height_m, pitch_rad, roll_rad), Intake(MessageConfig())
+    intake.transforms(
+        types.decode(camera_transform(camera, 0, "map", OPTICAL_FRAME, inverse), types.TF)
+    )
+    intake.detections(array_of())
+    assert intake.camera[2:] == pytest.approx(camera[2:], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("quaternion", "height_m", "found"),
+    [
+        ((-0.5, 0.5, -0.5, 0.5), 2.0, (2, 0, 0)),
+        ((0, 0, 0, 1), 2.0, None),
+        ((-0.5, 0.5, -0.5, 0.5), 0.0, None),
+    ],
+)
+def test_only_an_optical_frame_above_the_ground_is_believed(quaternion, height_m, found):
+    message = types.decode(camera_transform(Camera(), 0, "map", OPTICAL_FRAME, False), types.TF)
+    transform, intake = message.transforms[0].transform, Intake(MessageConfig())
+    transform.rotation = Fields(**dict(zip("xyzw", quaternion, strict=True)))
+    transform.translation.z = height_m
+    intake.detections(array_of())
+    intake.transforms(message)
+    assert intake.camera[2:] == (pytest.approx(found) if found else Camera()[2:])
+    assert bool(intake.warnings()) == (found is None)
+
+
+def test_an_uncalibrated_camera_gives_only_its_size():
+    intake = Intake(MessageConfig())
+    intake.camera_info(Fields(header=HEAD, width=640, height=480, k=np.zeros(9)))
+    assert intake.camera == Camera((640, 480))
+
+
+def test_ranges_of_several_responders_are_not_mixed():
+    def heard(intake):
+        messages = [to_message(RangeSample(1, "ann", metres))[1] for metres in (-0.2, 9.0, 3.0)]
+        for message, responder in zip(messages, ["AA:01", "aa:02", "aa:01"], strict=True):
+            message.responder = responder
+        return [sample.range_m for sample in map(intake.ftm, messages) if sample]
+
+    unsure, told = Intake(MessageConfig()), Intake(MessageConfig(ftm_responder="aa:01"))
+    assert (heard(unsure), heard(told)) == ([-0.2], [-0.2, 3.0])
+    assert "ftm_responder" in unsure.warnings()[0]
+    assert not told.warnings()
+
+
+def test_a_failed_range_is_not_a_range():
+    message = to_message(RangeSample(1, "ann", 4.0))[1]
+    message.status = 1
+    assert math.isnan(Intake(MessageConfig()).ftm(message).range_m)
+
+
+def test_all_detections_pass_through_but_only_people_are_followed():
+    person = detection(HEAD, "3", (10, 20, 30, 40), 4.0, 0.8, "Person")
+    person.bbox.center.theta, person.results[0].pose.pose.position.x = 0.1, -1.5
+    sent = [detection(HEAD, "4", (1, 2, 3, 4), math.nan, 0.9, "chair"), person]
+    taken = Intake(MessageConfig()).detections(array_of(*sent))
+    assert taken.detections == [Detection("3", 10, 20, 30, 40, 4.0)]
+    seen = FILLED._replace(id="3", detection=0)
+    data = filled_detections(Frame(5, [seen, FILLED], True, False, taken.source), HEAD)
+    added = detection(HEAD, "7", (300, 200, 40, 120), 6.0, 0.7)
+    assert data == types.encode(array_of(*sent, added), types.DETECTIONS)
+
+
+def test_nothing_that_is_not_finite_goes_out():
+    boxes = [Detection("a", 1, 2, 3, 4), Detection("b", math.inf, 2, 3, 4)]
+    message = array_of(*to_message(CameraFrame(5, boxes))[1].detections)
+    message.detections[0].results[0].pose.pose.position.z = math.nan
+    taken = Intake(MessageConfig()).detections(message)
+    frame = Frame(5, [FILLED._replace(depth_m=math.nan)], True, False, taken.source)
+    filled = types.decode(filled_detections(frame, HEAD), types.DETECTIONS)
+    assert [each.id for each in filled.detections] == ["a", "7"]
+    text = str(filled) + str(types.decode(track_array(frame, HEAD), types.TRACKS))
+    assert "nan," not in text and "inf" not in text
+
+
+@pytest.mark.parametrize(
+    ("frame_of_3d_box", "depth_m"), [(OPTICAL_FRAME, 4.5), ("base_link", None)]
+)
+def test_yolo_s_detections_are_read(frame_of_3d_box, depth_m):
+    bbox = Fields(center=Fields(position=Fields(x=10.0, y=20.0)), size=Fields(x=30.0, y=40.0))
+    bbox3d = Fields(frame_id=frame_of_3d_box, center=Fields(position=Fields(z=4.5)))
+    one = Fields(class_id=0, class_name="person", score=0.9, id="12", bbox=bbox, bbox3d=bbox3d)
+    (found,) = Intake(MessageConfig()).detections(from_yolo(Fields(header=HEAD, detections=[one])))[
+        1
+    ]
+    assert found[:5] == ("12", 10, 20, 30, 40)
+    assert found.depth_m == depth_m if depth_m else math.isnan(found.depth_m)
+
+
+@pytest.mark.parametrize(("index", "least", "most"), [(0, 1.0, 1.0), (-1, 0.4, 0.7)])
+def test_seen_boxes_are_solid_and_reconstructed_ones_dashed(index, least, most):
+    frame = Frame(5, [FILLED._replace(detection=index)], index == 0, False)
+    pixels = np.asarray(draw_overlay(frame, Camera((640, 480))))
+    assert least <= (pixels[145:255, 280] == colour_of("ann")).all(axis=1).mean() <= most
+    assert tuple(pixels[240, 300]) == BLANK
+
+
+def test_in_silence_the_node_s_clock_stands_in_for_the_camera_s_if_they_are_one():
+    live, replayed = Silence(wait_s=0.4), Silence(wait_s=0.4)
+    live.note_frame(1000.0, now_s=1000.3)
+    replayed.note_frame(7.0, now_s=1000.3)
+    replayed.info_t = 7.5
+    assert live.tick(1000.9) == replayed.tick(1000.9) == (None, False)
+    assert live.tick(1001.0) == (pytest.approx(1000.7), False)
+    assert replayed.tick(1001.0) == (7.5, False)
+    live.broken = True
+    assert live.tick(1002.0) == (None, False)
+
+
+def test_a_stall_of_the_node_is_not_the_end_of_its_input():
+    silence = Silence(wait_s=0.4)
+    assert not any(silence.tick(now_s)[1] for now_s in (100.0, 130.0))
+    assert sum(silence.tick(130 + tick * PERIOD_S)[1] for tick in range(99)) == 1
+
+
+def test_a_clock_that_stops_ends_the_wait_once():
+    silence = Silence(wait_s=5.0)
+    assert sum(silence.tick(130.0)[1] for _ in range(200)) == 1
