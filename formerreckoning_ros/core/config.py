@@ -73,7 +73,7 @@ class Config(Settings):
 
     gravity: float = Field(9.80665, gt=1, le=20, description="Local gravity, m/s^2.")
     gyro_noise: float = _noise(2e-4, "Gyro noise density, rad/s/sqrt(Hz).")
-    gyro_motion_noise: float = _noise(0.002, "Further gyro noise for each rad/s, sqrt(s).")
+    gyro_motion_noise: float = _noise(0.001, "Further gyro noise for each rad/s, sqrt(s).")
     gyro_bias: Vector3 = Field((0, 0, 0), description="Expected gyro bias in base_link, rad/s.")
     gyro_bias_std: float = _noise(0.02, "Spread of the gyro bias at start-up, rad/s.")
     gyro_bias_drift: float = _noise(2e-5, "Random walk of the gyro bias, rad/s/sqrt(s).")
@@ -95,7 +95,7 @@ class Config(Settings):
     )
     vehicle_model_std: Vector3 = Field((0.03, 0.1, 0.002), description="Spread of those terms.")
     mount_drift: float = _noise(1e-4, "Random walk of the mounting angles, rad/sqrt(s).")
-    side_noise: float = _noise(0.01, "Side speed that the model misses, over a second, m/s.")
+    side_noise: float = _noise(0.005, "Side speed that the model misses, over a second, m/s.")
     rise_noise: float = _noise(0.01, "Up speed that the model misses, over a second, m/s.")
     slip_noise: float = _noise(0.002, "Further side and up speed for each m/s of speed.")
     side_noise_per_accel: float = _noise(0.02, "Further side speed for each m/s^2 sideways, s.")
@@ -106,7 +106,7 @@ class Config(Settings):
 
     vibration_noise: float = _noise(1.0, "Weight of measured vibration as noise; 0 ignores it.")
     cruise_drift: float = _noise(
-        0.05, "Drift of a held speed between its steps, m/s/sqrt(s); 0 if speed is not held."
+        0.025, "Drift of a held speed between its steps, m/s/sqrt(s); 0 if speed is not held."
     )
 
     still_speed: float = _noise(0.03, "Least speed that rules out a standstill, m/s.")

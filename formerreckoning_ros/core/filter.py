@@ -24,10 +24,10 @@ from formerreckoning_ros.core.geometry import (
 from formerreckoning_ros.core.state import (
     ACCEL_BIAS,
     ATTITUDE,
-    COURSE,
     EARTH_RATE,
     GYRO_BIAS,
     GYRO_SCALE,
+    HOLDABLE,
     NETWORK_SCALE,
     PACE_ERROR,
     POSITION,
@@ -232,6 +232,12 @@ def predicted_variance(s: Record) -> float:
 
 
 @compiled
+def is_held(s: Record, index: int) -> int:
+    """Whether corrections must leave this one of the HOLDABLE states alone."""
+    return s.scale_held if index == WHEEL_SCALE else s.course_held
+
+
+@compiled
 def shift(s: Record, step: float, shrink: float) -> None:
     """With g = `s.gain`: move the state by step g and take shrink g g' from the covariance."""
     g = s.gain
@@ -239,12 +245,12 @@ def shift(s: Record, step: float, shrink: float) -> None:
         weight = g[i]
         for j in range(SIZE):
             s.covariance[i, j] -= shrink * (weight * g[j])
-    if s.course_held:  # Schmidt's update: these states are considered, but not estimated.
-        for i in COURSE:
-            for j in COURSE:
-                s.covariance[i, j] += shrink * (g[i] * g[j])
-        for i in COURSE:
-            g[i] = 0.0
+    if s.course_held or s.scale_held:  # Schmidt's update: considered, but not estimated
+        for i in HOLDABLE:
+            for j in HOLDABLE:
+                s.covariance[i, j] += is_held(s, i) * is_held(s, j) * shrink * (g[i] * g[j])
+        for i in HOLDABLE:
+            g[i] *= not is_held(s, i)
     for i in range(GYRO_BIAS, SIZE):
         s.x[i] += step * g[i]
     turn, move = scale(vector(g, ATTITUDE), step), scale(vector(g, POSITION), step)

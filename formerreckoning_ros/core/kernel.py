@@ -28,7 +28,7 @@ from formerreckoning_ros.core.geometry import (
 )
 from formerreckoning_ros.core.history import record_history
 from formerreckoning_ros.core.output import move_published_pose, write_estimate
-from formerreckoning_ros.core.pace import add_pace_noise, travel
+from formerreckoning_ros.core.pace import add_pace_noise, forget_pace, travel
 from formerreckoning_ros.core.prompts import record_prompts
 from formerreckoning_ros.core.standstill import hold_still
 from formerreckoning_ros.core.start import align, set_priors, start_from_known
@@ -55,6 +55,7 @@ PEAK_MEMORY_S = 60.0
 TIME_RESET_S = 1.0
 MIN_STEP_S = 1e-6
 GAP_PERIODS, MIN_GAP_S = 2.6, 0.026
+PERIOD_SHARE, BURST_SHARE, MAX_BURST_S = 0.01, 0.3, 0.3
 MAX_COAST_S = 3.0  # after that, where the vehicle went is anyone's guess
 MAX_RATE, MAX_FORCE = 2000.0, 2000.0  # beyond any IMU's range, even in degrees
 # A sensor clips at a round value; the narrowest ranges sold are 125 deg/s and 2 g.
@@ -77,6 +78,22 @@ def is_clipped(s: Record, sample: Record) -> bool:
         clipped |= value == s.raw[axis] and abs(value) > least
         s.raw[axis] = value
     return clipped
+
+
+@compiled
+def time_step(s: Record, stamped_s: float) -> tuple[float, bool]:
+    """The time since the last sample, and whether that is a gap.
+
+    A driver that stamps on arrival gives evenly measured samples stamps in bursts. Then nothing
+    was lost between the bursts, and the mean period is the better clock.
+    """
+    share = max(PERIOD_SHARE, 1 / s.samples)
+    s.hasty_share += share * ((stamped_s < 0.2 * s.period_s) - s.hasty_share) * (s.samples > 1)
+    bursts = s.hasty_share > BURST_SHARE and stamped_s < MAX_BURST_S
+    gap = not bursts and stamped_s > max(GAP_PERIODS * s.period_s, MIN_GAP_S)
+    counted_s = stamped_s if bursts else min(stamped_s, 4 * s.period_s + MIN_GAP_S)
+    s.period_s += share * (counted_s - s.period_s)
+    return (s.period_s if bursts else stamped_s), gap
 
 
 @compiled
@@ -145,6 +162,7 @@ def restart(s: Record, c: Record) -> None:
     s.aligned_s = s.still_s = s.free_speed = s.history_s = 0.0
     for column in range(len(s.history_sum)):
         s.history_sum[column] = 0.0
+    forget_pace(s)
     s.restarts += 1
 
 
@@ -178,11 +196,8 @@ def take_sample(s: Record, c: Record, sample: Record) -> None:
     s.stamp = sample[0]
     clipped = is_clipped(s, sample)
     s.saturated += clipped
-    gap = dt > max(GAP_PERIODS * s.period_s, MIN_GAP_S)
+    dt, gap = time_step(s, dt) if s.samples else (0.0, False)
     s.gaps += gap
-    if s.samples:
-        # A plain mean, so that stamps which come in bursts still give the true period.
-        s.period_s += max(0.01, 1 / s.samples) * (min(dt, 4 * s.period_s + MIN_GAP_S) - s.period_s)
 
     if s.samples and s.aligned:
         if gap:
@@ -231,7 +246,8 @@ def advance(
     s, c = state[0], settings[0]
     while read < len(imu):
         sample = imu[read]
-        if not is_usable(sample):
+        # All zeros from an IMU that has been working is a failed read, not free fall.
+        if not is_usable(sample) or (s.aligned and s.samples and norm(vector(sample, 4)) == 0.0):
             s.not_finite += 1
         elif s.samples and sample[0] < s.stamp - TIME_RESET_S:
             return read, written, TIME_WENT_BACK

@@ -12,6 +12,7 @@ from formerreckoning_ros.core.geometry import (
     dot,
     exp,
     heading,
+    inverse,
     log,
     norm,
     quaternion,
@@ -26,8 +27,12 @@ from formerreckoning_ros.core.pace import is_parked
 from formerreckoning_ros.core.state import ATTITUDE, GYRO_BIAS, POSITION, VELOCITY
 
 MAX_BLEED_SHARE = 0.2  # of the distance moved, so that a slow robot is not dragged about
-MAX_HEADING_BLEED = 0.05  # rad/s
+MAX_HEADING_BLEED, MAX_PACED_HEADING_BLEED = 0.05, 0.001  # rad/s
 MAX_TILT_BLEED = 0.5  # rad/s
+MAX_STEP_SHARE = 1.4  # of what the top speed allows
+BRISK = 0.1  # m/s plus rad/s; slower than this, the attitude takes corrections more slowly
+# At rest the filter trades tilt for accelerometer bias, which must not show as a drifting pose.
+LEVELLING_S, MAX_HELD_TILT = 5.0, 0.02
 MIN_VARIANCE = 1e-8  # robot_localization trusts a zero almost completely
 
 _POSITION, _QUATERNION = estimate.POSITION.start, estimate.QUATERNION.start
@@ -55,22 +60,36 @@ def shortened(offset: Vector, share: float, most: float) -> Vector:
 
 @compiled
 def move_published_pose(s: Record, c: Record, dt: float) -> None:
-    """Follow the filter's motion, and bleed its corrections in. At rest, only tilt changes."""
+    """Follow the filter's motion, and bleed its corrections in as far as the vehicle moves."""
     position, attitude = filter_pose(s, c)
-    share = dt / c.correction_time
+    share, parked = dt / c.correction_time, is_parked(s)
+    if parked:
+        store(s.attitude_offset, log(compose(quaternion(s.published_attitude), inverse(attitude))))
+    speed = abs(s.pace) if s.paced else norm(vector(s.velocity))
+    lively = 0.0 if parked else min(1.0, ((speed + abs(s.rate[2])) / BRISK) ** 2)
     x, y, z = vector(s.attitude_offset)
-    tilt = shortened((x, y, 0.0), dt / min(c.correction_time, 1.0), MAX_TILT_BLEED * dt)
-    if is_parked(s):
+    levelling = s.samples * s.period_s < LEVELLING_S or x * x + y * y > MAX_HELD_TILT**2
+    tilt_share = dt / min(c.correction_time, 1.0) * (1.0 if levelling else lively)
+    tilt = shortened((x, y, 0.0), tilt_share, MAX_TILT_BLEED * dt)
+    if parked:
         shown = compose(exp((tilt[0], tilt[1], z)), attitude)
         slip = heading(quaternion(s.published_attitude)) - heading(shown)
         store(s.attitude_offset, log(compose(exp((0.0, 0.0, slip)), exp((tilt[0], tilt[1], z)))))
         store(s.position_offset, subtract(vector(s.published_position), position))
     else:
-        turn = shortened((0.0, 0.0, z), share, MAX_HEADING_BLEED * dt)
+        # A robot's odom is for steering: old errors, found out late, must not bend the path now.
+        fastest = MAX_PACED_HEADING_BLEED if s.paced else MAX_HEADING_BLEED
+        turn = shortened((0.0, 0.0, z), share * lively, fastest * dt)
         store(s.attitude_offset, add(tilt, turn, 1.0))
-        most = MAX_BLEED_SHARE * (abs(s.pace) if s.paced else norm(vector(s.velocity))) * dt
-        store(s.position_offset, shortened(vector(s.position_offset), share, most))
-        store(s.published_position, add(position, vector(s.position_offset), 1.0))
+        most = 0.0 if s.paced else MAX_BLEED_SHARE * speed * dt
+        target = add(position, shortened(vector(s.position_offset), share, most), 1.0)
+        step = subtract(target, vector(s.published_position))
+        if s.paced:
+            step = rotate(exp(turn), step)
+        if c.use_constraints:  # against a wild sample, which the filter has yet to see
+            step = scale(step, min(1.0, MAX_STEP_SHARE * c.max_speed * dt / max(norm(step), 1e-12)))
+        store(s.published_position, add(vector(s.published_position), step, 1.0))
+        store(s.position_offset, subtract(vector(s.published_position), position))
     store(s.published_attitude, compose(exp(vector(s.attitude_offset)), attitude))
 
 

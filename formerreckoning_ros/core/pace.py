@@ -29,6 +29,14 @@ def is_parked(s: Record) -> bool:
 
 
 @compiled
+def forget_pace(s: Record) -> None:
+    """Drop what was worked out from a filter that has gone wrong."""
+    s.pace = s.block_change = s.block_speed = s.held_speed = s.smooth_push = 0.0
+    s.recent_change[0] = s.recent_change[1] = s.network_pace[0] = 0.0
+    s.wheel_used = 0
+
+
+@compiled
 def choose_pace(s: Record, c: Record, change: float) -> None:
     """Take the wheels' speed, or the network's and what the accelerometer has felt since."""
     if wheels_trusted(s, c):

@@ -25,9 +25,11 @@ GATE_SIGMAS = 3.0
 SETTLE_S = 0.3  # a body rocks on its springs after a stop
 REST_SPEED_NOISE = 0.003  # m/s, averaged over a second
 DOUBT_S = 2.0  # of evident rest, before the filter's tilt and gyro bias are the ones to doubt
-CALM_RATIO = 3.0  # of the shake to its floor, at most; and of rolling to rest, at least:
+CALM_RATIO = 2.2  # of the shake to its floor, at most; and of rolling to rest, at least:
 STOP_RATIO = 6.0
+FEW_SAMPLES_HZ = 60.0
 STARTING_S = 3.0  # most runs begin at rest
+LONG_CALM_S = 20.0
 KNOWN_BIAS = 0.003  # rad/s; later, a calm turn faster than this is a turn until rest is evident
 
 
@@ -36,8 +38,10 @@ def is_calm(s: Record, c: Record) -> bool:
     """Whether the sensors are as quiet as at rest."""
     calm = s.shake[0] <= c.still_gyro_shake**2 and s.shake[1] <= c.still_accel_shake**2
     if c.vibration_noise:
+        # A slow IMU's shake is a mean of few samples, and must not end a standstill by chance.
+        ratio = CALM_RATIO + is_still(s) * (0.5 + FEW_SAMPLES_HZ * s.period_s)
         for k in range(2):
-            calm &= s.shake[k] < CALM_RATIO * s.least_shake[k]
+            calm &= s.shake[k] < ratio * s.least_shake[k]
     return calm
 
 
@@ -45,6 +49,12 @@ def is_calm(s: Record, c: Record) -> bool:
 def smoothed_noise(s: Record, c: Record, sensor: int) -> float:
     """The variance of one axis of the smoothed gyro (0) or accelerometer (1) at rest."""
     return c.vibration_noise * s.least_shake[sensor] / 3 * s.period_s / SMOOTHING_S
+
+
+@compiled
+def could_be_bias(s: Record, c: Record) -> bool:
+    """Whether a gyro of this kind might read such a yaw rate at rest."""
+    return abs(s.smooth_gyro[2] - c.gyro_bias[2]) <= GATE_SIGMAS * c.gyro_bias_std
 
 
 @compiled
@@ -65,7 +75,11 @@ def agrees_with_rest(s: Record, c: Record) -> bool:
     observe_rate(s, UP)
     turn = calibrated_rate(s, vector(s.smooth_gyro))[2]
     unsure = predicted_variance(s)
-    if c.vibration_noise and s.samples * s.period_s > STARTING_S and not rest_is_evident(s, c):
+    if c.vibration_noise and s.restless_s > LONG_CALM_S and could_be_bias(s, c):
+        # No robot turns on the spot this slowly and smoothly for so long: the bias has changed.
+        forget(s, GYRO_BIAS + 2, 1, max(abs(turn), c.still_rate))
+        unsure = turn**2
+    elif c.vibration_noise and s.samples * s.period_s > STARTING_S and not rest_is_evident(s, c):
         unsure = min(unsure, KNOWN_BIAS**2)
     spread = math.sqrt(unsure + smoothed_noise(s, c, 0))
     return abs(turn) <= c.still_rate + GATE_SIGMAS * spread
@@ -74,7 +88,7 @@ def agrees_with_rest(s: Record, c: Record) -> bool:
 @compiled
 def rest_is_evident(s: Record, c: Record) -> bool:
     """Whether rest shows without the filter: the wheels stand, or the shaking has died away."""
-    if abs(s.smooth_gyro[2] - c.gyro_bias[2]) > GATE_SIGMAS * c.gyro_bias_std:
+    if not could_be_bias(s, c):
         return False
     if wheels_trusted(s, c):
         return wheels_stand(s)
@@ -113,6 +127,7 @@ def hold_still(s: Record, c: Record, dt: float) -> None:
     if s.evident_s > SETTLE_S and not is_still(s):
         doubt_the_filter(s, c)
     s.still_s = s.still_s + dt if still else 0.0
+    s.restless_s = s.restless_s + dt if calm and not is_still(s) else 0.0
     if not is_still(s):
         return
     for axis in range(3):

@@ -24,6 +24,7 @@ PACE_ERROR = NETWORK_SCALE  # in deviations; a model has one kind of network or 
 SIZE = 28  # a whole number of SIMD lanes
 # A slow robot's speed says next to nothing about these, and a wrong speed would spoil them.
 COURSE = (ATTITUDE + 2, POSITION, POSITION + 1, POSITION + 2, GYRO_BIAS + 2, GYRO_SCALE)
+HOLDABLE = (*COURSE, WHEEL_SCALE)
 
 SMOOTHING_S = 0.2
 PACE_BLOCKS, PACE_PROMPTS = 2, 28  # what the robot network reads at each step
@@ -42,6 +43,7 @@ _FIELDS = {
     # The stream
     "stamp": (),
     "period_s": (),
+    "hasty_share": (),  # of recent samples, stamped almost with the one before
     "raw": (6,),  # the last sample as it came
     "gyro": (3,),  # the last sample in body axes
     "accel": (3,),
@@ -80,6 +82,7 @@ _FIELDS = {
     "roughness": (6,),  # variance of each axis from sample to sample
     "peak_roughness": (),  # of the accelerometer, fading slowly
     "calm_s": (),
+    "restless_s": (),  # calm, and yet not still
     "standing_s": (),
     "evident_s": (),
     "still_s": (),
@@ -89,6 +92,7 @@ _FIELDS = {
     "wheel": (2,),  # speed and yaw rate
     "wheel_scatter": (2,),  # their variance from row to row
     "held_speed": (),
+    "earlier_speed": (),
     "wheel_rejected_s": (),
     "smooth_push": (),
     "recent_change": (2,),  # of speed and yaw rate, per second
@@ -138,6 +142,8 @@ _COUNTERS = (
     "pace_rolling",
     "paced",
     "course_held",
+    "scale_held",
+    "frozen",
     "prompt_blocks",
 )
 STATE = np.dtype(

@@ -6,13 +6,13 @@ vibration aliases into the 20 Hz that the driver publishes. So the noise is meas
 
 from formerreckoning_ros.core.compiled import Record, compiled
 from formerreckoning_ros.core.filter import add_motion_noise
-from formerreckoning_ros.core.geometry import Vector
+from formerreckoning_ros.core.geometry import Vector, vector
 
 ROUGHNESS_S = 0.3
 USUAL_S = 1.0
 FLOOR_RISE_PER_S = 0.002  # a fan or lidar that starts later becomes the new normal in time
 PEAK_FADE_PER_S = 0.05
-LEAST_SHAKE = (1e-7, 1e-4)  # gyro, accelerometer; below any real sensor's noise, squared
+LEAST_SHAKE = (1e-6, 1e-4)  # gyro, accelerometer: about one count of a 16-bit sensor, squared
 ALIASED_BELOW_HZ = 20.0  # the share of vibration that aliases falls with the rate from here
 WHITE_WEIGHT, RATTLE_S3 = 2.5, 1e-5  # chosen on simulated robots
 
@@ -21,6 +21,7 @@ WHITE_WEIGHT, RATTLE_S3 = 2.5, 1e-5  # chosen on simulated robots
 def track_roughness(s: Record, gyro: Vector, accel: Vector, dt: float) -> None:
     """Follow each axis's variance from sample to sample, before `s` takes the new sample."""
     share = min(1.0, dt / min(ROUGHNESS_S, s.samples * s.period_s + 1e-9))
+    s.frozen = gyro == vector(s.gyro) and accel == vector(s.accel)
     for axis in range(3):
         s.roughness[axis] += share * ((gyro[axis] - s.gyro[axis]) ** 2 / 2 - s.roughness[axis])
         jolt = (accel[axis] - s.accel[axis]) ** 2 / 2
@@ -34,6 +35,8 @@ def track_shake_levels(s: Record, dt: float) -> None:
         shake = max(s.shake[k], LEAST_SHAKE[k])
         if s.usual_shake[k] == 0.0:
             s.usual_shake[k] = s.least_shake[k] = 1.5 * shake  # the first reading is a rough one
+        if s.frozen:  # a driver that repeats its last reading must not set the floor
+            continue
         # In proportion, so that a stop shows as soon after heavy shaking as after light.
         s.usual_shake[k] *= (shake / s.usual_shake[k]) ** min(1.0, dt / USUAL_S)
         s.least_shake[k] = min(s.least_shake[k] * (1 + FLOOR_RISE_PER_S * dt), s.usual_shake[k])

@@ -18,21 +18,31 @@ from formerreckoning_ros.core.filter import (
     predicted_variance,
 )
 from formerreckoning_ros.core.geometry import FORWARD, UP, scale
-from formerreckoning_ros.core.state import SMOOTHING_S, WHEEL_QUEUE, WHEEL_SCALE, WHEEL_YAW_SCALE
-from formerreckoning_ros.core.vibration import rattle
+from formerreckoning_ros.core.state import (
+    GYRO_BIAS,
+    GYRO_SCALE,
+    SMOOTHING_S,
+    WHEEL_QUEUE,
+    WHEEL_SCALE,
+    WHEEL_YAW_SCALE,
+)
+from formerreckoning_ros.core.vibration import noise_density, rattle
 
 OUTLIER_SIGMAS = 3.0
 STANDING_SPEED, STANDING_YAW_RATE = 0.004, 0.02  # m/s, rad/s; encoders at rest read zero or a tick
 TURNING_RATE = 0.1  # rad/s; below it the gyro's noise and bias would be learned as yaw scale
-# The rest was chosen on simulated robots, for the least position error with and without faults.
+VEER_RATE = 0.004  # rad/s of false turning, from tyres that differ by a fraction of a percent
+# The rest was chosen on simulated robots and BorealTC's Husky, with and without faults.
 MAX_REJECTED_S = 8.0  # after that the IMU's own speed is too poor to call the wheels liars
 SPEED_ALLOWANCE = (0.03, 0.1)  # m/s, and a share of the speed
 TURN_ALLOWANCE = (0.05, 0.3)  # rad/s, and a share of the yaw rate
+SKID_ALLOWANCE = 2.5  # further share of that, per yaw scale error: skidding is never steady
 LONGEST_DELAY_S, USUAL_DELAY_S = 0.2, 0.02
-RETURN_SHARE = 0.4  # of the allowance, for wheels that have been caught lying
+RETURN_SHARE = 0.5  # of the speed's allowance, for wheels that have been caught lying
 TURN_NOISE_SHARE = 0.1
 PUSH_S, CHANGE_MEMORY_S, SCATTER_S, HELD_S = 0.1, 0.3, 2.0, 5.0
 HELD_SHARE = 0.05
+CHANGE_S, CLEAR_SIGMAS, LEAST_NOISE_MPS = 1.0, 8.0, 0.005
 
 
 @compiled
@@ -77,12 +87,19 @@ def observe_speed(s: Record) -> float:
 
 
 @compiled
+def is_turning(s: Record) -> bool:
+    """Whether the gyro shows a clear turn."""
+    return abs(s.smooth_gyro[2] - s.x[GYRO_BIAS + 2]) > TURNING_RATE
+
+
+@compiled
 def observe_turn(s: Record) -> float:
     """Set up the measurement of the wheels' yaw rate and return its residual."""
     factor = 1.0 + s.x[WHEEL_YAW_SCALE]
     observe_rate(s, scale(UP, factor))
-    if abs(s.mean_rate[2]) > TURNING_RATE:
-        s.jacobian[WHEEL_YAW_SCALE] += s.mean_rate[2]
+    s.jacobian[GYRO_SCALE] = 0.0  # the gyro's scale is far better known than any wheel's
+    if is_turning(s):
+        s.jacobian[WHEEL_YAW_SCALE] += s.smooth_gyro[2] - s.x[GYRO_BIAS + 2]
     return s.wheel[1] - factor * s.mean_rate[2]
 
 
@@ -96,9 +113,10 @@ def wheels_lie(s: Record) -> bool:
         residual = observe_turn(s) if k else observe_speed(s)
         least, share = TURN_ALLOWANCE if k else SPEED_ALLOWANCE
         allowed = least + share * (abs(s.mean_rate[2]) if k else speed)
+        allowed *= 1.0 + k * SKID_ALLOWANCE * abs(s.x[WHEEL_YAW_SCALE])
         allowed += LONGEST_DELAY_S * s.recent_change[k]
         allowed += OUTLIER_SIGMAS * math.sqrt(predicted_variance(s) + s.wheel_scatter[k])
-        lying |= abs(residual) > limit * allowed
+        lying |= abs(residual) > allowed * (1.0 if k else limit)
     return lying
 
 
@@ -124,14 +142,17 @@ def track_scatter(s: Record, before: tuple[float, float], span_s: float) -> None
 
 
 @compiled
-def track_held_speed(s: Record, c: Record, dt: float, span_s: float) -> None:
+def track_held_speed(s: Record, c: Record, span_s: float) -> None:
     """Follow real changes of speed only. Noise in the Jacobian would be learned as scale."""
-    both = 0.5 * (s.wheel[0] + mean_velocity(s)[0])
-    play = OUTLIER_SIGMAS * math.sqrt(s.wheel_scatter[0] + rattle(s, c) / dt) + HELD_SHARE * abs(
-        both
-    )
-    s.held_speed = min(max(s.held_speed, both - play), both + play)
-    s.held_speed += min(1.0, span_s / HELD_S) * (both - s.held_speed)
+    speed = s.wheel[0] / (1.0 + s.x[WHEEL_SCALE])
+    play = OUTLIER_SIGMAS * math.sqrt(s.wheel_scatter[0]) + HELD_SHARE * abs(speed)
+    s.held_speed = min(max(s.held_speed, speed - play), speed + play)
+    s.held_speed += min(1.0, span_s / HELD_S) * (speed - s.held_speed)
+    # Even so, many faint hints add up to a bias. Only a change far above the noise may teach.
+    s.earlier_speed += min(1.0, span_s / CHANGE_S) * (s.held_speed - s.earlier_speed)
+    noise = max(noise_density(s, c, 3) * CHANGE_S + s.wheel_scatter[0], LEAST_NOISE_MPS**2)
+    clear = (s.held_speed - s.earlier_speed) ** 2 > CLEAR_SIGMAS**2 * noise
+    s.scale_held = c.vibration_noise > 0.0 and not clear
 
 
 @compiled
@@ -150,6 +171,7 @@ def use_wheels(s: Record, c: Record, dt: float) -> None:
     elif wheels_lie(s):
         s.wheel_rejected_s += span_s
         s.wheel_rejected += 1
+        s.scale_held = 1
         return
     elif not s.wheel_rejected_s:
         track_scatter(s, before, span_s)
@@ -159,8 +181,11 @@ def use_wheels(s: Record, c: Record, dt: float) -> None:
     if math.isfinite(s.wheel[1]):
         noise = c.wheel_yaw_noise**2 + (TURN_NOISE_SHARE * s.mean_rate[2]) ** 2
         noise += (USUAL_DELAY_S * s.recent_change[1]) ** 2
+        # Wheels may teach the gyro its bias, on the straight, until it knows better than they.
+        knows_better = s.covariance[GYRO_BIAS + 2, GYRO_BIAS + 2] < VEER_RATE**2
+        s.course_held = is_turning(s) or knows_better
         correct(s, observe_turn(s), noise / span_s, OUTLIER_SIGMAS)
-    track_held_speed(s, c, dt, span_s)
+    track_held_speed(s, c, span_s)
     noise = c.wheel_noise**2 + rattle(s, c) + (USUAL_DELAY_S * s.recent_change[0]) ** 2
     s.course_held = c.cruise_drift > 0.0
     correct(s, observe_speed(s), noise / span_s, OUTLIER_SIGMAS)

@@ -15,6 +15,7 @@ from reckoning_common.errors import ReckoningError
 Vehicle = Literal["differential", "skid_steer", "car"]
 
 MAX_DURATION_S = 4 * 3600.0  # a drive is held in memory, at about 0.5 kB a sample
+SLICE_SAMPLES = 50_000  # scratch arrays take three times that
 
 
 def random_scenario(vehicle: Vehicle, seed: int) -> Scenario:
@@ -45,8 +46,11 @@ def simulate(
 
 def follow(scenario: Scenario, commands: Floats, seed: int = 0, name: str = "drive") -> Recording:
     """Record a drive from rows of (speed, yaw rate), one for each IMU period."""
-    motion = SimulatedVehicle(scenario, seed, commands[0, 0]).drive(commands)
-    quaternion = Rotation.from_euler("xyz", motion.rpy).as_quat()
+    vehicle = SimulatedVehicle(scenario, seed, commands[0, 0])
+    slices = np.array_split(commands, 1 + len(commands) // SLICE_SAMPLES)
+    parts = [vehicle.drive(rows) for rows in slices]
+    quaternion = np.concatenate([Rotation.from_euler("xyz", part.rpy).as_quat() for part in parts])
+    motion = Motion(*map(np.concatenate, zip(*parts, strict=True)))
     return Recording.from_arrays(
         name,
         np.column_stack([motion.t, motion.gyro, motion.accel]),

@@ -23,11 +23,24 @@ def _wander(rng: np.random.Generator, count: int, smooth_s: float) -> Floats:
     return gaussian_filter1d(rng.standard_normal(count), width) * np.sqrt(3.5 * width)
 
 
+def _to_goal(rng: np.random.Generator, cruise: float, turn: float, duration_s: float) -> Floats:
+    """Face a goal, drive there and creep up to it, as a proportional controller does."""
+    ease_s = spread(rng, 0.3, 2.0)
+    easing = np.exp(-np.arange(round(3 * ease_s * COMMAND_HZ)) / (ease_s * COMMAND_HZ))
+    creep = min(0.5 * cruise, spread(rng, 0.03, 0.15))
+    facing = _hold(0.0, turn, rng.uniform(0.1, 2.0) / max(abs(turn), 0.3))
+    driving = _hold(cruise, 0.0, duration_s + len(easing) / COMMAND_HZ)
+    if rng.random() < 0.5:
+        driving[: len(easing), 1] = 0.3 * turn * easing
+    driving[-len(easing) :, 0] = np.maximum(cruise * easing, creep)
+    return np.concatenate([facing, driving, _hold(creep, 0.0, spread(rng, 0.1, 8.0))])
+
+
 def _robot_legs(rng: np.random.Generator, chassis: Chassis) -> Iterator[Floats]:
     """Yield manoeuvres without end, in the habits of one driver: keys, a stick or a planner."""
-    habits = rng.dirichlet([1.5, 2.5, 2.0, 0.8, 0.3, 2.0])
+    habits = rng.dirichlet([1.5, 2.5, 2.0, 0.8, 0.3, 2.0, 1.2])
     habits[0] = min(habits[0], 0.35)
-    kinds = ["stop", "straight", "arc", "spin", "reverse", "follow"]
+    kinds = ["stop", "straight", "arc", "spin", "reverse", "follow", "goal"]
     ramps, steady = rng.random() < 0.4, rng.random() < 0.5
     pace_s = spread(rng, 2.0, 18.0)
     speed = 0.0
@@ -47,6 +60,8 @@ def _robot_legs(rng: np.random.Generator, chassis: Chassis) -> Iterator[Floats]:
             leg = _hold(0.0, turn, min(15.0, rng.uniform(0.3, 3.5) / abs(turn)))
         elif kind == "reverse":
             leg = _hold(-0.7 * cruise, 0.3 * turn * (rng.random() < 0.4), 0.5 * duration_s)
+        elif kind == "goal":
+            leg = _to_goal(rng, cruise, turn, duration_s)
         else:
             leg = _hold(cruise, 0.0, 2 * duration_s)
             bends = _wander(rng, len(leg), spread(rng, 0.2, 2.0))

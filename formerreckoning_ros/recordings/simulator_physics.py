@@ -88,6 +88,7 @@ def _roll_along(
     state[DRIVE, 2] = speed * (1.0 + chassis.speed_ripple * state[RIPPLE, 0])
     forward = state[DRIVE, 2] * level
     side = -turn * (chassis.pivot_ahead_m + chassis.tyre_slip_s2pm * speed * speed)
+    side += 0.5 * chassis.speed_ripple * state[RIPPLE, 2] * (speed + turn * chassis.track_m)
     velocity[0], velocity[1] = forward * cos - side * sin, forward * sin + side * cos
     velocity[2] = forward * ahead + side * left
     for axis in range(3):
@@ -112,7 +113,7 @@ def _shake(
     phase = 2 * math.pi * vibration.line_cycles_per_m * state[CLOCKS, 1]
     lines = math.sin(phase) + 0.8 * math.sin(2 * phase) + 0.5 * math.sin(3 * phase)
     hum = math.sin(2 * math.pi * vibration.idle_hz * state[CLOCKS, 0])
-    bump = math.erfc(abs(noise[8]) / math.sqrt(2.0)) < vibration.bumps_per_m * rolling * dt
+    bump = math.erfc(abs(noise[9]) / math.sqrt(2.0)) < vibration.bumps_per_m * rolling * dt
     rough = (1.0 - vibration.line_share) * (25.0 if bump else 1.0)
     for k in range(6):
         row, axis = (SHAKE if k < 3 else TWIST), k % 3
@@ -124,7 +125,7 @@ def _shake(
         force -= omega * (omega * state[row, axis] + 2 * MOUNT_DAMPING * state[row + 1, axis])
         state[row + 1, axis] += force * dt
         state[row, axis] += state[row + 1, axis] * dt
-    for axis in range(2):
+    for axis in range(3):
         kick = math.sqrt(2 * dt / RIPPLE_S) * noise[6 + axis]
         state[RIPPLE, axis] += kick - state[RIPPLE, axis] * dt / RIPPLE_S
 
@@ -145,7 +146,7 @@ def _drive(
 ) -> Floats:
     """Return gyro, accel, position, rpy, velocity and (speed, yaw rate, 0) after each command."""
     out = np.zeros((len(commands), 6, 3))
-    velocity, rate, force, noise = np.zeros(3), np.zeros(3), np.zeros(3), np.zeros(9)
+    velocity, rate, force, noise = np.zeros(3), np.zeros(3), np.zeros(3), np.zeros(10)
     rotation, previous = np.zeros((3, 3)), np.zeros((3, 3))
     _rotation(state[IMU_ATTITUDE], rotation)
     for i in range(len(commands)):
@@ -153,7 +154,7 @@ def _drive(
         for substep in range(substeps):
             if substep == arrival:
                 state[COMMAND, 0], state[COMMAND, 1] = commands[i, 0], commands[i, 1]
-            for k in range(9):
+            for k in range(10):
                 noise[k] = rng.standard_normal()
             _shake(state, vibration, gains, chassis.track_m, dt, noise)
             _roll_along(state, state[COMMAND], chassis, waves, dt, velocity)

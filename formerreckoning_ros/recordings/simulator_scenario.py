@@ -115,6 +115,7 @@ def _random_imu(rng: np.random.Generator, size_m: float, ideal: bool) -> Imu:
     """Draw a consumer IMU, or the unfiltered and almost unbiased one of a physics engine."""
     rate_hz = float(rng.choice([20, 20, 30, 50, 50, 100, 100, 100, 200, 200, 400, 1000]))
     flaw = 0.01 if ideal else 1.0
+    accel_bias = flaw * spread(rng, 0.02, 0.25)
     return Imu(
         rate_hz=rate_hz,
         bandwidth_hz=math.inf if ideal else spread(rng, min(0.3 * rate_hz, 40.0), 100.0),
@@ -122,7 +123,7 @@ def _random_imu(rng: np.random.Generator, size_m: float, ideal: bool) -> Imu:
         mount_xyz=_vector(rng, (0.25 * size_m, 0.1 * size_m, 0.2 * size_m)),
         misalignment_rpy=_vector(rng, flaw * spread(rng, 0.003, 0.02)),
         gyro_bias_radps=_vector(rng, flaw * spread(rng, 3e-4, 0.02)),
-        accel_bias_mps2=_vector(rng, flaw * spread(rng, 0.02, 0.25)),
+        accel_bias_mps2=_vector(rng, (accel_bias, accel_bias, 2 * accel_bias)),
         gyro_noise_density=spread(rng, 1e-5, 1e-4) if ideal else spread(rng, 5e-5, 6e-4),
         accel_noise_density=spread(rng, 2e-4, 3e-3) if ideal else spread(rng, 6e-4, 8e-3),
         gyro_bias_walk=flaw * spread(rng, 3e-6, 5e-5),

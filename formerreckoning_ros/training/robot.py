@@ -90,8 +90,8 @@ def train(
     real: Annotated[
         list[Path] | None, typer.Argument(help="npz drives with wheel odometry, or their folders.")
     ] = None,
-    drives: Annotated[int, typer.Option(min=1, max=50_000, help="Drives of 100 s.")] = 8000,
-    steps: Annotated[int, typer.Option(min=1, help="Optimiser steps.")] = 16_000,
+    drives: Annotated[int, typer.Option(min=1, max=50_000, help="Drives of 100 s.")] = 9000,
+    steps: Annotated[int, typer.Option(min=1, help="Optimiser steps.")] = 18_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     terms: Annotated[str, typer.Option(help="Terms of use, kept in the model.")] = TERMS,
     device: Annotated[Device, typer.Option()] = "auto",
@@ -99,7 +99,8 @@ def train(
     """Simulate random robots, mix in the real drives, and train on the filter's prompts."""
     refuse_existing(out)
     where = resolve_device(device)
-    recordings = [open_recording(path, wheel_topic="wheel") for path in find_recordings(real or [])]
+    paths = find_recordings(real) if real else []
+    recordings = [open_recording(path, wheel_topic="wheel") for path in paths]
     taught = [with_wheels_in_step(recording.load()) for recording in recordings]
     examples = blank_examples(drives)
     with progress("Simulating", drives) as advance:
@@ -107,7 +108,6 @@ def train(
             examples.prompts[index], examples.speed[index] = random_example(seed, index, taught)
             advance(1)
     torch.set_num_threads(1)  # a network this small gains nothing from more
-    torch.set_flush_denormal(True)
     torch.manual_seed(seed)
     network = RecurrentNetwork(WIDTH).to(where)
     with progress("Training", steps) as advance:
@@ -125,4 +125,5 @@ def train(
 
 
 if __name__ == "__main__":
+    torch.set_flush_denormal(True)  # for speed; it changes the whole process, so only here
     run_app(app)

@@ -96,6 +96,9 @@ def simulated_example(rng: np.random.Generator) -> Example:
     assert truth is not None and truth.velocity is not None
     speed = Rotation.from_quat(truth.quaternion).apply(truth.velocity, inverse=True)[:, 0]
     wheel = wheel[wheel[:, 0] < rng.uniform(-2.0, 1.0) * DRIVE_S]
+    if rng.random() < 0.12:  # firmware that removes the gyro's bias and blanks small readings
+        rate = imu[:, GYRO] - scenario.imu.gyro_bias_radps
+        imu[:, GYRO] = rate * (abs(rate) > rng.uniform(0.001, 0.006))
     lever_known = rng.random() < 0.6
     mount = Mount(scenario.imu.mount_rpy, scenario.imu.mount_xyz if lever_known else (0, 0, 0))
     return _example(Chunk(_as_logged(rng, imu), wheel), mount, truth.t, speed)
@@ -111,7 +114,7 @@ def with_wheels_in_step(drive: Chunk) -> Chunk:
 
 
 def real_example(rng: np.random.Generator, drives: Sequence[Chunk]) -> Example:
-    """A piece of a real drive, taught by its wheels, as a slower or more biased IMU would see it."""
+    """A piece of a real drive, taught by its wheels, as a slower, more biased IMU sees it."""
     imu, wheel = drives[rng.integers(len(drives))]
     first = 0 if rng.random() < 0.3 else rng.integers(int(0.7 * len(imu)))
     imu = imu[first :: rng.choice([1, 1, 2, 3, 5])].copy()

@@ -1,0 +1,144 @@
+"""The default preset with its shipped model, on the IMU alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from formerreckoning_ros.core import estimate
+from formerreckoning_ros.core.config import load_config
+from formerreckoning_ros.core.estimator import Estimator
+from formerreckoning_ros.core.recurrent_network import RecurrentNetwork
+from formerreckoning_ros.core.state import GYRO_BIAS
+from formerreckoning_ros.evaluation.robot_figures import estimated, parked_drift, scored
+from formerreckoning_ros.recordings.simulator import follow, simulate
+from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario, Vibration
+from formerreckoning_ros.training import robot
+from formerreckoning_ros.training.robot_examples import random_example
+from reckoning_common.export import load_weights
+from reckoning_common.inference import Runner
+
+SMOOTH = Scenario(
+    vibration=Vibration(accel_mps2=0.0),
+    ground=Ground(undulation_grade=0.0),
+    imu=Imu(gyro_noise_density=2e-5, accel_noise_density=1e-3),
+)
+
+
+def driven(scenario, knots, **settings):
+    """Run a drive whose commands are straight lines between rows of (time, speed, yaw rate)."""
+    times, *columns = np.array(knots, float).T
+    t = np.arange(0, times[-1], 1 / scenario.imu.rate_hz)
+    drive = follow(scenario, np.column_stack([np.interp(t, times, column) for column in columns]))
+    estimator = Estimator(*load_config(settings), mount=drive.mount)
+    return estimator.update(drive.load().imu), drive.truth().position, estimator
+
+
+@pytest.mark.parametrize("rate_hz", [20, 100])
+def test_ten_minutes_parked_on_a_slope(rate_hz):
+    metres, degrees = parked_drift(rate_hz)
+    assert metres < 0.01
+    assert degrees < 0.2
+
+
+def test_gyro_bias_is_learned_at_rest():
+    *_, estimator = driven(Scenario(), [(0, 0, 0), (5, 0, 0)])
+    bias = estimator.state.x[GYRO_BIAS : GYRO_BIAS + 3]
+    np.testing.assert_allclose(bias, Imu().gyro_bias_radps, atol=5e-4)
+
+
+def test_a_gyro_bias_that_changes_while_parked_is_learned_again():
+    imu = follow(Scenario(), np.zeros((6000, 2))).load().imu.copy()
+    imu[1000:, 3] += 0.02
+    rows = Estimator(*load_config({})).update(imu)
+    assert np.ptp(rows[4000:, estimate.QUATERNION], axis=0).max() < 1e-4
+
+
+@pytest.mark.parametrize("scenario", [SMOOTH, Scenario()], ids=["smooth", "shaking"])
+@pytest.mark.parametrize(
+    ("speed", "ramp_s"), [(0.2, 0.1), (-0.2, 0.1), (0.3, 4.0)], ids=["step", "reverse", "gentle"]
+)
+def test_cruising_is_not_taken_for_rest_and_the_stop_is(scenario, speed, ramp_s):
+    knots = [(0, 0, 0), (4, 0, 0), (4 + ramp_s, speed, 0), (34, speed, 0), (34.1, 0, 0), (42, 0, 0)]
+    rows, truth, _ = driven(scenario, knots)
+    assert rows[-1, estimate.POSITION][0] == pytest.approx(truth[-1, 0], rel=0.3)
+    assert np.ptp(rows[-300:, estimate.POSITION], axis=0).max() < 0.001
+
+
+def test_turning_on_the_spot_stays_on_the_spot_with_any_mounting():
+    mounted = Scenario(imu=Imu(mount_rpy=(2.0, -0.7, 1.0), mount_xyz=(0.2, -0.1, 0.3)))
+    rows, *_ = driven(mounted, [(0, 0, 0), (3, 0, 0), (3.1, 0, 1), (23, 0, 1)])
+    assert np.median(rows[500:, estimate.ANGULAR_VELOCITY][:, 2]) == pytest.approx(1.0, abs=0.01)
+    assert abs(rows[:, estimate.POSITION]).max() < 0.1
+
+
+def test_speed_stays_within_max_speed():
+    rows, *_ = driven(Scenario(), [(0, 0, 0), (3, 0, 0), (4, 0.8, 0), (15, 0.8, 0)], max_speed=0.3)
+    assert rows[:, estimate.LINEAR_VELOCITY][:, 0].max() == pytest.approx(0.3)
+
+
+def test_a_speed_that_cannot_be_known_is_declared_unknown():
+    rough = replace(Scenario(), vibration=Vibration(accel_mps2=1.5))
+    rows, truth, estimator = driven(rough, [(0, 0.6, 0), (15, 0.6, 0)])
+    assert any("cannot tell the speed" in text for text in estimator.status().warnings)
+    std_m = rows[-1, estimate.POSE_COVARIANCE][0] ** 0.5
+    assert abs(rows[-1, estimate.POSITION][0] - truth[-1, 0]) < 2.5 * std_m
+
+
+@pytest.mark.parametrize("vehicle", ["differential", "skid_steer"])
+def test_unseen_robots_are_tracked_with_an_honest_covariance(vehicle):
+    drives = [simulate(vehicle, 60.0, seed) for seed in range(16)]
+    scores = [scored(estimated(drive, wheels=False), drive) for drive in drives]
+    assert np.median([s.end_error_m / s.true_distance_m for s in scores]) < 0.12
+    assert np.mean([s.position_inside_95_percent for s in scores]) > 88
+    assert np.mean([s.velocity_inside_95_percent for s in scores]) > 88
+
+
+def test_the_result_is_causal_and_does_not_depend_on_chunks():
+    imu, wheel = simulate("differential", 20.0, 1, scenario=Scenario()).load()
+    wheel = wheel[wheel[:, 0] < 10]
+    whole, live = (Estimator(*load_config({})) for _ in range(2))
+    whole.add_wheel(wheel)
+    heard = np.split(wheel, np.searchsorted(wheel[:, 0], imu[:, 0], "right"))
+    rows = []
+    for sample, due in zip(imu, heard, strict=False):
+        live.add_wheel(due)
+        rows.append(live.update(sample[None]))
+    assert np.array_equal(np.concatenate(rows), whole.update(imu))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_stepping_the_model_equals_the_torch_module_on_a_whole_drive(device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no CUDA GPU")
+    _, model = load_config({})
+    width = model.card.architecture["width"]
+    network = RecurrentNetwork(width)
+    load_weights(network, model)
+    prompts = random_example(0, 0, []).prompts[None, :150].astype(np.float32)
+    expected = network(torch.from_numpy(prompts), *torch.zeros(2, 1, 1, width))[0].detach()
+    runner = Runner(model, device, lambda: RecurrentNetwork(width))
+    memory = np.zeros((2, 1, 1, width), np.float32)
+    for step in range(prompts.shape[1]):
+        answer, *memory = runner(prompts[:, step : step + 1], *memory)
+        np.testing.assert_allclose(answer[0, 0], expected[0, step], atol=2e-3)
+    assert runner.device == device
+
+
+def test_no_tensor_of_network_or_loss_is_tied_to_the_cpu():
+    prompts, speed = (
+        torch.tensor(a[None, :4]).float().to("meta") for a in random_example(0, 0, [])
+    )
+    answers, *_ = RecurrentNetwork(8).to("meta")(prompts, *torch.zeros(2, 1, 1, 8, device="meta"))
+    assert robot.loss_of(answers, speed, prompts).device.type == "meta"
+
+
+def test_the_training_command_writes_a_model_that_runs(tmp_path):
+    out = tmp_path / "robot.safetensors"
+    options = ["--out", str(out), "--drives", "4", "--steps", "3", "--device", "cpu"]
+    assert CliRunner().invoke(robot.app, options, catch_exceptions=False).exit_code == 0
+    rows, _, estimator = driven(Scenario(), [(0, 0, 0), (3, 0.3, 0)], model=str(out))
+    assert estimator.state.paced
+    assert np.isfinite(rows).all()
