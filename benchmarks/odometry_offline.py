@@ -72,8 +72,8 @@ def measure(scratch: Path) -> Iterator[Row]:
 
     imu = drive("kitti", LONG_S).load().imu
     costs = []
-    for rows in (imu[: SHORT_S * RATE_HZ], imu):
-        np.savez(scratch / "drive.npz", t=rows[:, 0], gyro=rows[:, 1:4], accel=rows[:, 4:])
+    for part in (imu[: SHORT_S * RATE_HZ], imu):
+        np.savez(scratch / "drive.npz", t=part[:, 0], gyro=part[:, 1:4], accel=part[:, 4:])
         run = ["run", scratch / "drive.npz", "--out", out, "--preset", "kitti"]
         costs.append(command_cost("formerreckoning", *run, before=clear).cpu_s)
     extra_us = 1e6 * (costs[1] - costs[0]) / ((LONG_S - SHORT_S) * RATE_HZ)

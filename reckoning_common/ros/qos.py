@@ -2,7 +2,8 @@
 
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
 
-# Five seconds of a 1 kHz sensor. The stock sensor profile's 5 is 50 ms at 100 Hz.
+# Five seconds of a 1 kHz sensor, and the most that Fast DDS keeps. The stock sensor profile's 5
+# is 50 ms at 100 Hz.
 QUEUE_DEPTH = 5000
 
 # Best effort matches any publisher.

@@ -11,6 +11,7 @@ from time import monotonic, sleep
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.publisher import Publisher
+from rclpy.qos import ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 
 from reckoning_common.bags import BagReader
@@ -25,9 +26,10 @@ ANY_SUBSCRIBER_WAIT_S = 5.0
 NAMED_SUBSCRIBER_WAIT_S = 120.0
 # Discovery runs both ways, and a best-effort reader drops what comes before its side is done.
 DISCOVERY_SETTLE_S = 1.0
-# A best-effort reader cannot ask again for what its transport had no room for. A pause after each
-# burst lets it drain; this caps the player at about 10,000 messages a second.
-BURST_MESSAGES, BURST_PAUSE_S = 16, 0.001
+# Only a reliable reader that keeps all can hold the player up, so it pauses after each burst. That
+# caps it near 16,000 messages a second, and 4,000 to a best-effort reader.
+BURST_MESSAGES, BURST_PAUSE_S, BEST_EFFORT_WEIGHT = 20, 0.001, 4
+READERS_PERIOD_S = 1.0
 STALLED_READER_S = 60.0
 # Every node subscribes to some of these, so they do not show that the data's reader is up.
 BACKGROUND_TOPICS = ("/clock", "/tf", "/tf_static", "/rosout", "/parameter_events", "/diagnostics")
@@ -87,7 +89,7 @@ def play(
 class _Player:
     def __init__(self, node: Node, bag: BagReader, topics: list[str], rate: float) -> None:
         self.played = Played()
-        self._bag, self._rate = bag, rate
+        self._node, self._bag, self._rate = node, bag, rate
         self._publishers: dict[str, Publisher] = {}
         for topic in (bag.topics[name] for name in topics if bag.topics[name].count):
             package, _, name = topic.type.rpartition("/")
@@ -106,7 +108,8 @@ class _Player:
         # A simulator's bag brings the clock that its stamps are on.
         own_clock = "/clock" not in self._publishers
         self._clock = node.create_publisher(Clock, "/clock", qos.LATEST) if own_clock else None
-        self._clock_due = self._started = 0.0
+        self._clock_due = self._started = self._readers_due = 0.0
+        self._best_effort: set[str] = set()
 
     def send_static_transforms(self) -> None:
         """Send them ahead, so that a node knows its sensor's mounting at the first sample."""
@@ -135,9 +138,12 @@ class _Player:
             for topic, recorded_ns, data in bag.cdr(self._publishers):
                 seen[topic] += 1
                 advance(1)
-                burst = 0 if self._wait_until(recorded_ns, start_ns) else burst + 1
-                if burst and burst % BURST_MESSAGES == 0:
+                burst = (
+                    0 if self._wait_until(recorded_ns, start_ns) else burst + self._weight(topic)
+                )
+                if burst >= BURST_MESSAGES:
                     sleep(BURST_PAUSE_S)
+                    burst = 0
                 if keep is None or keep(topic, seen[topic] - 1):
                     self._send(topic, data)
         self._send_clock(bag.end_ns)
@@ -145,6 +151,17 @@ class _Player:
     def await_delivery(self) -> None:
         for publisher in self._publishers.values():
             publisher.wait_for_all_acked(Duration(seconds=STALLED_READER_S))
+
+    def _weight(self, topic: str) -> int:
+        if monotonic() >= self._readers_due:
+            self._readers_due = monotonic() + READERS_PERIOD_S
+            self._best_effort = {
+                name
+                for name, publisher in self._publishers.items()
+                for reader in self._node.get_subscriptions_info_by_topic(publisher.topic_name)
+                if reader.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+            }
+        return BEST_EFFORT_WEIGHT if topic in self._best_effort else 1
 
     def _wait_until(self, recorded_ns: int, start_ns: int) -> bool:
         """Keep the clock ticking until a message is due. Say whether there was time to sleep."""
