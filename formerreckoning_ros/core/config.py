@@ -102,6 +102,9 @@ class Config(Settings):
     rise_noise_per_rate: float = _noise(0.05, "Further up speed for each rad/s of pitch rate, m.")
     gap_tilt_noise: float = _noise(0.01, "Tilt that a gap of one second hides, rad.")
     gap_turn_noise: float = _noise(0.2, "Heading that a gap of one second hides, rad.")
+    gap_bend: float = Field(
+        0.0, ge=0, le=2, description="1 if steering is smooth, so that a gap is bridged by a curve."
+    )
     gap_accel_noise: float = _noise(0.4, "Speed that a gap of one second hides, m/s.")
 
     vibration_noise: float = _noise(1.0, "Weight of measured vibration as noise; 0 ignores it.")
@@ -120,6 +123,9 @@ class Config(Settings):
     wheel_yaw_noise: float = _noise(0.03, "Noise of the wheels' yaw rate over a second, rad/s.")
     wheel_scale_std: float = _noise(0.03, "Spread of the wheel speed's scale error.")
 
+    network_rate: float = Field(1.0, ge=1, le=20, description="Corrections by the network, Hz.")
+    network_match_weight: float = _noise(0.3, "Weight of a window's vibration match, at 1 Hz.")
+    network_velocity_weight: float = _noise(0.05, "Weight of a window's velocity head, at 1 Hz.")
     network_scale_std: float = _noise(0.003, "Spread of the network's speed scale between drives.")
     network_scale_drift: float = _noise(1e-4, "Random walk of that scale, 1/sqrt(s).")
 
@@ -132,12 +138,15 @@ class Config(Settings):
 def load_config(chosen: Mapping[str, Any]) -> tuple[Config, ModelFile | None]:
     """Lay the user's settings over those the model was fitted with, and those over the preset.
 
-    The model is None if the network is off and no model was named.
+    A model that is named brings its own preset. The model is None if the network is off and
+    none was named.
     """
     asked = Config.build(chosen)
-    preset = yaml.safe_load((PACKAGE / "presets" / f"{asked.preset}.yaml").read_text()) or {}
-    if not (asked.use_network or asked.model):
-        return Config.build(preset, chosen), None
-    shipped = PACKAGE / "models" / f"{asked.preset}.safetensors"
-    model = ModelFile.load(Path(asked.model).expanduser() if asked.model else shipped, PRODUCT)
-    return Config.build(preset, model.card.settings, chosen), model
+    model = None
+    if asked.use_network or asked.model:
+        shipped = PACKAGE / "models" / f"{asked.preset}.safetensors"
+        model = ModelFile.load(Path(asked.model).expanduser() if asked.model else shipped, PRODUCT)
+    fitted = model.card.settings if model else {}
+    name = Config.build(chosen, {k: v for k, v in fitted.items() if k == "preset"}).preset
+    preset = yaml.safe_load((PACKAGE / "presets" / f"{name}.yaml").read_text()) or {}
+    return Config.build(preset, fitted, chosen, {"preset": name}), model

@@ -7,7 +7,7 @@ from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import ESTIMATE_WIDTH, IMU_WIDTH, Mount, Start, Status
 from formerreckoning_ros.core.geometry import from_rpy
 from formerreckoning_ros.core.health import status_of
-from formerreckoning_ros.core.speed_source import open_speed_source
+from formerreckoning_ros.core.speed_source import SpeedSource, open_speed_source
 from formerreckoning_ros.core.state import WHEEL_QUEUE, new_state, settings_record
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
@@ -22,7 +22,7 @@ class Estimator:
     def __init__(
         self,
         config: Config,
-        model: ModelFile | None = None,
+        model: ModelFile | SpeedSource | None = None,
         mount: Mount | None = None,
         start: Start | None = None,
     ) -> None:
@@ -37,7 +37,11 @@ class Estimator:
         self._settings = settings_record(config)
         self._mount = mount
         self._time_resets = 0
-        self.source = open_speed_source(config, model) if model and config.use_network else None
+        self.source: SpeedSource | None = None
+        if isinstance(model, ModelFile):
+            self.source = open_speed_source(config, model) if config.use_network else None
+        else:
+            self.source = model
         self.reset()
         self.update(
             np.empty((0, IMU_WIDTH))

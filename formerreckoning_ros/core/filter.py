@@ -6,11 +6,13 @@ the `observe` functions or directly, and calls `correct`.
 
 from formerreckoning_ros.core.compiled import Record, compiled
 from formerreckoning_ros.core.geometry import (
+    FORWARD,
     UP,
     Vector,
     add,
     compose,
     cross,
+    dot,
     exp,
     inverse,
     quaternion,
@@ -37,6 +39,8 @@ from formerreckoning_ros.core.state import (
     VELOCITY,
     WHEEL_SCALE,
 )
+
+STANDARD_GRAVITY = 9.80665
 
 
 @compiled
@@ -254,6 +258,8 @@ def shift(s: Record, step: float, shrink: float) -> None:
     for i in range(GYRO_BIAS, SIZE):
         s.x[i] += step * g[i]
     turn, move = scale(vector(g, ATTITUDE), step), scale(vector(g, POSITION), step)
+    tipped = dot(cross(UP, to_odom(s, FORWARD)), turn)
+    s.push_correction += STANDARD_GRAVITY * tipped - step * g[ACCEL_BIAS]
     rotation = exp(turn)
     store(s.attitude, compose(rotation, quaternion(s.attitude)))
     store(s.velocity, add(rotate(rotation, vector(s.velocity)), vector(g, VELOCITY), step))

@@ -13,9 +13,9 @@ def record_history(s: Record, dt: float, measured: float) -> None:
         return
     rate, acceleration = vector(s.rate), vector(s.acceleration)
     s.free_speed += (acceleration[0] - cross(rate, to_body(s, vector(s.velocity)))[0]) * dt
-    values = (
-        rate + acceleration + (s.free_speed, s.constraint_std[0], s.constraint_std[1], measured)
-    )
+    motion = vector(s.gyro) + vector(s.accel) if s.history_raw else rate + acceleration
+    side_std, rise_std = s.constraint_std[0], s.constraint_std[1]
+    values = motion + (s.free_speed, side_std, rise_std, measured, s.push_correction)  # noqa: RUF005
     s.network_due_s -= dt
     while dt > 0.0:
         part = min(dt, s.history_period_s - s.history_s)

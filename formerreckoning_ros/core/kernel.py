@@ -35,10 +35,12 @@ from formerreckoning_ros.core.start import align, set_priors, start_from_known
 from formerreckoning_ros.core.state import ACCEL_BIAS, POSITION, SIZE, SMOOTHING_S
 from formerreckoning_ros.core.vehicle import (
     add_gap_noise,
+    bend_last_gap,
     coasting_acceleration,
     coasting_motion,
     constrain,
     limit_speed,
+    note_gap,
 )
 from formerreckoning_ros.core.vibration import (
     add_vibration_noise,
@@ -110,6 +112,7 @@ def step_filter(s: Record, c: Record, measured: bool) -> None:
         add_pace_noise(s, dt)
     if c.use_constraints:
         if measured:
+            bend_last_gap(s, c)
             use_wheels(s, c, dt)
             hold_still(s, c, dt)
             s.course_held = c.cruise_drift > 0.0
@@ -125,6 +128,7 @@ def coast(s: Record, c: Record, gyro: Vector, accel: Vector, gap_s: float) -> No
     """Cross a gap along an arc, growing less sure."""
     coast_s = min(gap_s, MAX_COAST_S)
     rate, push = coasting_motion(s, c, gyro, accel, gap_s)
+    note_gap(s, gyro, coast_s)
     steps = math.ceil(coast_s / FILTER_STEP_S)
     for _ in range(steps):
         force = add(coasting_acceleration(s, rate, push), to_body(s, UP), c.gravity)

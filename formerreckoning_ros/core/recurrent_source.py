@@ -7,7 +7,7 @@ import numpy as np
 from formerreckoning_ros.core.compiled import Record
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Status
-from reckoning_common.inference import Runner, resolve_device
+from formerreckoning_ros.core.runner import open_step_runner, with_runner_report
 from reckoning_common.model_file import ModelFile
 
 if TYPE_CHECKING:
@@ -22,9 +22,7 @@ class RecurrentSource:
 
     def __init__(self, config: Config, model: ModelFile) -> None:
         self._width = int(model.card.architecture["width"])
-        # A step is too small to repay a GPU's latency, so `auto` stays on the CPU.
-        device = resolve_device("cuda") if config.device == "cuda" else "cpu"
-        self._runner = Runner(model, device, self._build)
+        self._runner = open_step_runner(config, model, self._build)
 
     def _build(self) -> "torch.nn.Module":
         from formerreckoning_ros.core.recurrent_network import RecurrentNetwork
@@ -53,8 +51,4 @@ class RecurrentSource:
 
     def report(self, s: Record, status: Status) -> Status:
         """Add where the network runs, and why if that is not where it was asked to."""
-        status.values["network device"] = self._runner.device
-        if not self._runner.fault:
-            return status
-        warning = f"the GPU failed and the network runs on the CPU: {self._runner.fault}"
-        return Status(status.errors, (*status.warnings, warning), status.values)
+        return with_runner_report(status, self._runner)

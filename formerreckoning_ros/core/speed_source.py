@@ -4,10 +4,11 @@ from typing import Protocol
 
 import numpy as np
 
-from formerreckoning_ros.core import recurrent_source
+from formerreckoning_ros.core import architecture, recurrent_source
 from formerreckoning_ros.core.compiled import Record
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Status
+from formerreckoning_ros.core.window_source import WindowSource
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
 
@@ -28,6 +29,8 @@ class SpeedSource(Protocol):
 def open_speed_source(config: Config, model: ModelFile) -> SpeedSource:
     """Return what runs this model's architecture."""
     kind = model.card.architecture.get("kind")
+    if kind == architecture.KIND:
+        return WindowSource(config, model)
     if kind == recurrent_source.KIND:
         return recurrent_source.RecurrentSource(config, model)
     raise ReckoningError(f"the model's architecture {kind!r} is unknown to this release")

@@ -36,7 +36,8 @@ HISTORY_RATE, HISTORY_ACCEL = 0, 3  # calibrated; gravity removed
 HISTORY_SPEED = 6  # forward speed, integrated without the filter's corrections
 HISTORY_SIDE_STD, HISTORY_RISE_STD = 7, 8
 HISTORY_MEASURED = 9  # 0 in a gap
-HISTORY_WIDTH = 10
+HISTORY_CORRECTION = 10  # push_correction at the time
+HISTORY_WIDTH = 11
 WINDOW = 512
 
 _FIELDS = {
@@ -75,6 +76,7 @@ _FIELDS = {
     "velocity_lag": (3,),  # mean body velocity over the step, less the latest
     # The vehicle model
     "constraint_std": (2,),
+    "last_gap": (4,),  # length, end, yaw acceleration before, yaw rate after
     # Standstill
     "shake": (2,),  # mean square of gyro and accelerometer about their smoothed values
     "usual_shake": (2,),
@@ -114,6 +116,7 @@ _FIELDS = {
     "history_s": (),
     "history_period_s": (),
     "free_speed": (),
+    "push_correction": (),  # the sum of all corrections to the forward acceleration
     "network_due_s": (),
     "network_log_odds": (),
     # The published pose, less the filter's
@@ -133,6 +136,7 @@ _COUNTERS = (
     "mount_known",
     "mount_guessed",
     "history_rows",
+    "history_raw",  # record the readings as they came, for ablations
     "wheel_read",
     "wheel_written",
     "wheel_used",

@@ -25,16 +25,19 @@ from formerreckoning_ros.core.filter import (
 )
 from formerreckoning_ros.core.geometry import (
     FORWARD,
+    UP,
     Vector,
     add,
     blend,
     cross,
     dot,
+    quaternion,
     scale,
+    store,
     unit,
     vector,
 )
-from formerreckoning_ros.core.state import RISE, SIDE
+from formerreckoning_ros.core.state import ATTITUDE, POSITION, RISE, SIDE, SIZE, SMOOTHING_S
 from formerreckoning_ros.core.vibration import rattle
 
 OUTLIER_SIGMAS = 3.0  # kerbs and skids
@@ -107,3 +110,29 @@ def add_gap_noise(s: Record, c: Record, gap_s: float, share: float) -> None:
         (share * tilt, share * tilt, share * min(turn, math.pi**2)),
         (share * min(speed, c.max_speed**2), share * speed / 4, share * speed / 4),
     )
+
+
+@compiled
+def note_gap(s: Record, gyro: Vector, gap_s: float) -> None:
+    """Remember how the yaw rate was changing before a gap, and what it is after."""
+    slope = (s.gyro[2] - s.smooth_gyro[2]) / SMOOTHING_S
+    store(s.last_gap, (gap_s if gap_s > 2 * SMOOTHING_S else 0.0, s.stamp, slope, gyro[2]))
+
+
+@compiled
+def bend_last_gap(s: Record, c: Record) -> None:
+    """Once the yaw rate's slope after a gap is known, replace the straight line by a cubic.
+
+    Drivers steer smoothly, so this finds most of a turn's peak that fell into the gap.
+    """
+    gap_s, end_s, slope_before, rate_after = quaternion(s.last_gap)
+    if gap_s == 0.0 or s.stamp < end_s + SMOOTHING_S + 1e-3:
+        return
+    s.last_gap[0] = 0.0
+    slope_after = (s.gyro[2] - rate_after) / (s.stamp - end_s)
+    angle = c.gap_bend * gap_s**2 * (slope_before - slope_after) / 12
+    for i in range(SIZE):
+        s.gain[i] = 0.0
+    s.gain[ATTITUDE + 2] = 1.0
+    store(s.gain, scale(cross(UP, vector(s.velocity)), gap_s / 2), POSITION)
+    shift(s, angle, 0.0)

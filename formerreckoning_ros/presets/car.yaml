@@ -1,5 +1,19 @@
-# Settings that differ from the defaults.
+# A road car with a consumer IMU.
+max_speed: 45.0
+start_speed_std: 5.0
+gyro_noise: 0.0003
+accel_noise: 0.01
 vibration_noise: 0.0
 cruise_drift: 0.0
+side_model: [0.0, 0.0, -0.004]
+rise_model: [0.0, 0.0, -0.004]
+vehicle_model_std: [0.05, 1.0, 0.003]
+side_noise: 0.03
+rise_noise: 0.03
+gap_turn_noise: 0.02
+gap_bend: 1.0
 still_speed: 0.1
 still_accel: 0.04
+still_gyro_shake: 0.02
+still_accel_shake: 0.4
+twist_noise: 0.04

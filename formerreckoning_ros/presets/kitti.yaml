@@ -26,3 +26,4 @@ vibration_noise: 0.0
 cruise_drift: 0.0
 still_speed: 0.1
 still_accel: 0.04
+gap_bend: 1.0

@@ -1,0 +1,92 @@
+"""Correcting the filter with the network's likelihood of the mean speed.
+
+The likelihood may have several peaks, or none. So it is multiplied with the filter's own belief,
+and the filter takes on the mean and variance of the product (assumed-density filtering).
+"""
+
+import math
+
+import numpy as np
+
+from formerreckoning_ros.core.architecture import SPEEDS
+from formerreckoning_ros.core.compiled import Record, compiled, entry_point
+from formerreckoning_ros.core.filter import (
+    observe_acceleration,
+    observe_velocity,
+    predicted_variance,
+    shift,
+)
+from formerreckoning_ros.core.geometry import FORWARD, scale
+from formerreckoning_ros.core.state import NETWORK_SCALE
+from formerreckoning_ros.core.window import LOG_STEP, WINDOW_S
+
+POINTS, REACH_SIGMAS = 401, 10.0
+TAIL_SHARE, TAIL_SIGMAS = 0.01, 4.0  # the filter is sometimes further off than it thinks
+RIVAL_SHARE = 0.25  # of the speed: how widely peaks would scatter if they meant nothing
+REVERSE_LOG_ODDS = -3.0  # vibration is the same both ways, and most driving is forward
+FIRST_LOG_ODDS, MOST_LOG_ODDS = 3.0, 8.0
+LEAST_MATCH = -12.0  # below the best; keeps a confident mistake from ruling a speed out
+
+_SIGMAS = np.linspace(-REACH_SIGMAS, REACH_SIGMAS, POINTS)
+_BELIEF = (1 - TAIL_SHARE) * np.exp(-(_SIGMAS**2) / 2)
+_BELIEF += TAIL_SHARE / TAIL_SIGMAS * np.exp(-((_SIGMAS / TAIL_SIGMAS) ** 2) / 2)
+_BELIEF /= _BELIEF.sum()
+_BELIEF_VARIANCE = float(_BELIEF @ _SIGMAS**2)
+
+
+@compiled
+def log_likelihood(c: Record, match: Record, opinion: Record, speed: float) -> float:
+    """`opinion`: the lowest speed, the best match, the velocity head's speed and deviation."""
+    lowest, best, guess, std = opinion
+    place = min(math.log(max(abs(speed), lowest) / lowest) / LOG_STEP, SPEEDS - 1.001)
+    low = int(place)
+    matched = max(match[low] + (place - low) * (match[low + 1] - match[low]) - best, LEAST_MATCH)
+    guessed = -2.5 * math.log1p(((abs(speed) - guess) / std) ** 2 / 4)  # Student's t, 4 degrees
+    # Windows overlap, so each counts for a part, and for less the more often they come.
+    return (c.network_match_weight * matched + c.network_velocity_weight * guessed) / c.network_rate
+
+
+@compiled
+def belief_moments(
+    c: Record, match: Record, opinion: Record, speed: float, std: float
+) -> tuple[float, float, float]:
+    """The evidence for a belief, and the posterior's mean and variance in its sigmas."""
+    total = first = second = 1e-300
+    for k in range(POINTS):
+        trial = speed + std * _SIGMAS[k]
+        exponent = log_likelihood(c, match, opinion, trial)
+        if trial < 0.0 and std > opinion[0]:
+            exponent += REVERSE_LOG_ODDS
+        mass = _BELIEF[k] * math.exp(exponent)
+        total, first = total + mass, first + mass * _SIGMAS[k]
+        second += mass * _SIGMAS[k] ** 2
+    mean = first / total
+    return total, mean, (second / total - mean**2) / _BELIEF_VARIANCE
+
+
+@entry_point
+def weigh_speed(
+    state: np.ndarray,
+    settings: np.ndarray,
+    mean_speed: float,
+    match: np.ndarray,
+    opinion: tuple[float, float, float, float],
+) -> None:
+    """Correct the filter, as far as the network has lately agreed with it better than by chance."""
+    s, c = state[0], settings[0]
+    factor = 1.0 + s.x[NETWORK_SCALE]
+    speed = factor * mean_speed
+    observe_velocity(s, scale(FORWARD, factor))
+    observe_acceleration(s, c, scale(FORWARD, -factor * WINDOW_S / 2))
+    s.jacobian[NETWORK_SCALE] += mean_speed
+    std = math.sqrt(predicted_variance(s))
+    if abs(speed) + 3 * std < opinion[0]:
+        return
+
+    evidence, mean, variance = belief_moments(c, match, opinion, speed, std)
+    rival = belief_moments(c, match, opinion, speed, math.hypot(std, RIVAL_SHARE * speed))[0]
+    odds = s.network_log_odds + math.log(evidence / rival)
+    s.network_log_odds = min(max(odds, -MOST_LOG_ODDS), MOST_LOG_ODDS)
+    trust = 1 / (1 + math.exp(-s.network_log_odds))
+    variance = min(max(variance, 0.01), TAIL_SIGMAS**2)
+    shift(s, trust * mean / std, trust * (1 - variance - (1 - trust) * mean**2) / std**2)

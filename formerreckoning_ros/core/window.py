@@ -1,0 +1,169 @@
+"""What the network reads: the last five seconds of history, and their spectrum over distance.
+
+Wheels shake a vehicle once a turn, and the rear axle repeats each bump a wheelbase after the front.
+Resampled by the filter's own distance, those patterns stay sharp while the speed changes. On a
+logarithmic frequency axis, a different mean speed then only slides them along.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from formerreckoning_ros.core.compiled import Record, compiled, entry_point
+from formerreckoning_ros.core.filter import base_velocity
+from formerreckoning_ros.core.geometry import vector
+from formerreckoning_ros.core.state import (
+    HISTORY_CORRECTION,
+    HISTORY_MEASURED,
+    HISTORY_RISE_STD,
+    HISTORY_SIDE_STD,
+    HISTORY_SPEED,
+    WINDOW,
+)
+
+SAMPLE_RATE_HZ = 100.0
+WINDOW_S = WINDOW / SAMPLE_RATE_HZ
+AXES = 6
+TOKENS, TOKEN_ROWS = 16, WINDOW // 16
+PROMPTS = 4  # log side and up deviation, speed about its mean, share of measured rows
+LOG_STEP = 0.005  # between frequencies and between speeds; about the sharpness of a match
+LOWEST_HZ, BINS = 0.8, 800  # up to 43 Hz
+
+_FFT_SIZE = 4 * WINDOW
+_BIN_INDEX = np.round(
+    LOWEST_HZ * np.exp(LOG_STEP * np.arange(BINS)) / SAMPLE_RATE_HZ * _FFT_SIZE
+).astype(np.int64)
+_WHITENING_BINS, _LEVELLING_ROWS = 30, 30  # half-widths: 1.5 Hz and 0.3 s
+_SLOWEST_SHARE = 0.2  # of the mean speed; a stop is squeezed, not removed
+_TAPER = np.sin(np.pi / 2 * np.minimum((1 - abs(np.linspace(-1, 1, WINDOW))) / 0.3, 1)) ** 2
+_TAPS, _PHASES = 8, 32
+_OFFSETS = np.arange(_TAPS) - 3 - np.arange(_PHASES)[:, None] / _PHASES
+_LANCZOS = np.sinc(_OFFSETS) * np.sinc(_OFFSETS / 4)
+
+
+class Window(NamedTuple):
+    """The network's inputs, each with a leading axis of windows."""
+
+    motion: np.ndarray  # (AXES, WINDOW): angular rate and acceleration
+    prompts: np.ndarray  # (TOKENS, PROMPTS)
+    spectrum: np.ndarray  # (BINS, 2 AXES): real parts, then imaginary
+
+
+def blank_windows(count: int, dtype: type = np.float32) -> Window:
+    """Room for some windows."""
+    shapes = (AXES, WINDOW), (TOKENS, PROMPTS), (BINS, 2 * AXES)
+    return Window(*(np.zeros((count, *shape), dtype) for shape in shapes))
+
+
+def read_window(state: np.ndarray, by_distance: bool, into: Window) -> float:
+    """Fill the first window of `into`, and return the filter's mean speed over it."""
+    warped = np.zeros((AXES, _FFT_SIZE), np.float32)
+    speed = _unroll(state, by_distance, into.motion[0], into.prompts[0], warped)
+    _whiten(np.fft.rfft(warped), into.spectrum[0])
+    return speed
+
+
+@entry_point
+def _unroll(
+    state: np.ndarray,
+    by_distance: bool,
+    motion: np.ndarray,
+    prompts: np.ndarray,
+    warped: np.ndarray,
+) -> float:
+    s = state[0]
+    first = s.history_rows - WINDOW
+    speed, measured = np.empty(WINDOW), np.empty(WINDOW)
+    prompts[:] = 0.0
+    # Going back from now, with the acceleration as the filter would calibrate it now.
+    shift = base_velocity(s, vector(s.rate))[0] - s.free_speed
+    for n in range(WINDOW - 1, -1, -1):
+        row = s.history[max(first + n, 0) % WINDOW]
+        if first + n >= 0:
+            shift -= (s.push_correction - row[HISTORY_CORRECTION]) / SAMPLE_RATE_HZ
+        speed[n] = row[HISTORY_SPEED] + shift
+        measured[n] = 1.0 if first + n > 0 and row[HISTORY_MEASURED] > 0.99 else 0.0
+        for axis in range(AXES):
+            motion[axis, n] = row[axis]
+        token = prompts[n // TOKEN_ROWS]
+        token[0] += row[HISTORY_SIDE_STD] / TOKEN_ROWS
+        token[1] += row[HISTORY_RISE_STD] / TOKEN_ROWS
+        token[2] += speed[n] / TOKEN_ROWS
+        token[3] += measured[n] / TOKEN_ROWS
+    mean_speed = speed.sum() / WINDOW
+    for token in prompts:
+        token[0], token[1] = np.log(token[0] + 1e-4), np.log(token[1] + 1e-4)
+        token[2] = (token[2] - mean_speed) * by_distance
+    if not by_distance:
+        speed[:] = 1.0
+    _resample(_jolts(motion, measured), speed, warped)
+    return mean_speed
+
+
+@entry_point
+def _jolts(motion: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Differences between rows, levelled so that one pothole does not drown the rest."""
+    jolts, loudness = np.zeros((WINDOW + _TAPS, AXES)), np.zeros(WINDOW)
+    for axis in range(AXES):
+        energy = 1e-12
+        for n in range(1, WINDOW):
+            jolt = (motion[axis, n] - motion[axis, n - 1]) * measured[n] * measured[n - 1]
+            jolts[n + 3, axis] = jolt
+            energy += jolt**2 / WINDOW
+        for n in range(WINDOW):
+            loudness[n] += jolts[n + 3, axis] ** 2 / (energy * AXES)
+    total = _running_total(loudness)
+    for n in range(WINDOW):
+        gain = 1 / np.sqrt(_mean_around(total, n, _LEVELLING_ROWS) + 0.1)
+        for axis in range(AXES):
+            jolts[n + 3, axis] *= gain
+    return jolts
+
+
+@entry_point
+def _resample(jolts: np.ndarray, speed: np.ndarray, warped: np.ndarray) -> None:
+    """Take WINDOW tapered samples at equal steps of distance."""
+    slowest = _SLOWEST_SHARE * abs(speed.sum()) / WINDOW + 1e-3
+    distance = np.zeros(WINDOW)
+    for n in range(1, WINDOW):
+        distance[n] = distance[n - 1] + max(abs(speed[n]), slowest)
+    n = 0
+    for k in range(WINDOW):
+        wanted = distance[-1] * k / WINDOW
+        while n < WINDOW - 2 and distance[n + 1] <= wanted:
+            n += 1
+        phase = int(_PHASES * (wanted - distance[n]) / (distance[n + 1] - distance[n]))
+        taps = _LANCZOS[min(max(phase, 0), _PHASES - 1)]
+        for axis in range(AXES):
+            value = 0.0
+            for tap in range(_TAPS):
+                value += taps[tap] * jolts[n + tap, axis]
+            warped[axis, k] = value * _TAPER[k]
+
+
+@entry_point
+def _whiten(transform: np.ndarray, spectrum: np.ndarray) -> None:
+    """Divide by the local level, which belongs to road and springs, and pick the log axis."""
+    power = np.empty(transform.shape[1])
+    for axis in range(AXES):
+        for k in range(len(power)):
+            power[k] = transform[axis, k].real ** 2 + transform[axis, k].imag ** 2
+        total = _running_total(power)
+        for k in range(BINS):
+            value = transform[axis, _BIN_INDEX[k]]
+            gain = 1 / np.sqrt(_mean_around(total, _BIN_INDEX[k], _WHITENING_BINS) + 1e-12)
+            spectrum[k, axis], spectrum[k, AXES + axis] = gain * value.real, gain * value.imag
+
+
+@entry_point
+def _running_total(values: np.ndarray) -> np.ndarray:
+    total = np.zeros(len(values) + 1)
+    for n in range(len(values)):
+        total[n + 1] = total[n] + values[n]
+    return total
+
+
+@compiled
+def _mean_around(total: Record, centre: int, reach: int) -> float:
+    low, high = max(centre - reach, 0), min(centre + reach + 1, len(total) - 1)
+    return (total[high] - total[low]) / (high - low)

@@ -1,0 +1,1 @@
+"""Fitting settings and networks to recordings."""
