@@ -58,6 +58,7 @@ class VifitNode(SettingsNode):
         self._requests = self.create_publisher(Header, "frame_request", qos.LATEST)
         self._display = Display(self, config)
         self._backlog = Backlog(self, self._make_reconstructor, self._begin)
+        self._set_rate = self._backlog.in_turn(lambda hz: self._reconstructor.set_camera_rate(hz))
         self._add = self._backlog.in_turn(self._add_now)
 
         intake, self._qos = self._intake, qos.sensor_qos(config.reliable_input)
@@ -123,6 +124,8 @@ class VifitNode(SettingsNode):
         message = types.decode(data, types.CAMERA_INFO)
         self._intake.camera_info(message)
         self._silence.info_t = stamp_seconds(message.header.stamp)
+        if rate_hz := self._intake.camera_rate_hz():
+            self._set_rate(rate_hz)
 
     def _add_now(self, arrival: tuple[Input, float]) -> None:
         if self._camera is not self._intake.camera:

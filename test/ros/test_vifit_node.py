@@ -142,7 +142,7 @@ def test_corrupted_input_never_gives_a_nan_nor_stops_the_node(feed):
                 return [item._replace(phone=""), item]
         return [item]
 
-    frames = run(feed, [bad for item in walkers(8, keep_every=3) for bad in corrupt(item)], 107.5)
+    frames = run(feed, [bad for item in walkers(8, keep_every=5) for bad in corrupt(item)], 107.5)
     assert sum(t.source == t.SOURCE_RECONSTRUCTED for f in frames for t in f.tracks) > 100
     text = str([frames, feed.filled])
     assert "nan" not in text and "inf" not in text

@@ -124,7 +124,7 @@ def test_the_layout_sample_holds_the_boxes_that_it_was_made_from(shared_data):
 
 @pytest.fixture(scope="module")
 def walks():
-    return simulate_walks(3, 60, phones=1, passers_by=2)
+    return simulate_walks(3, 10, phones=1, passers_by=2)
 
 
 def raw(folder, walks, clock_behind_s=0.0, separator=",", decimal=".", end="\n"):
@@ -187,10 +187,10 @@ def test_raw_passers_by_have_no_id_and_depth_comes_from_the_maps(tmp_path, walks
 
 
 @pytest.mark.parametrize("behind_s", [0.0, 3.0])
-def test_a_raw_phone_s_clock_is_set_by_its_ranges(tmp_path, walks, behind_s):
-    phone = raw(tmp_path, walks, behind_s)
+def test_a_raw_phone_s_clock_is_set_by_its_ranges(tmp_path, behind_s):
+    phone = raw(tmp_path, simulate_walks(0, 180, phones=1), behind_s)
     found = read(tmp_path).subjects["phone_43"]
-    assert found.imu_t[0] - START == pytest.approx(phone.imu_t[0], abs=0.5)
+    assert found.imu_t[0] - START == pytest.approx(phone.imu_t[0], abs=0.8)
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from reckoning_common.bags import BagReader, Topic
+from reckoning_common.bags import BagReader, Topic, stamp_seconds
 from reckoning_common.errors import ReckoningError
 from vifit_ros.core.inputs import Input
 from vifit_ros.recordings import message_types as types
 from vifit_ros.recordings.config import MessageConfig
 from vifit_ros.recordings.detections import from_yolo
-from vifit_ros.recordings.intake import Intake
+from vifit_ros.recordings.intake import RATE_FRAMES, Intake, usual_rate_hz
 from vifit_ros.recordings.recording import Recording
 
 MOST_STATIC_TRANSFORMS = 1000  # messages; some drivers repeat theirs for the whole recording
@@ -33,7 +33,8 @@ def read_bag(
         wanted: Sequence[str | None] = imu_topics or [None]
         topics = [bag.find_topic(types.IMU, name=each, option="--imu-topic") for each in wanted]
         topics += [detections, *bag.topics_of(types.MAGNETIC_FIELD, types.FTM_RANGE)]
-        camera = _survey_camera(bag, detections, Intake(config))
+        survey = Intake(config)
+        rate_hz = _survey_camera(bag, detections, survey)
 
     def say(warnings: list[str]) -> None:
         for warning in warnings:
@@ -49,11 +50,12 @@ def read_bag(
         dropped = [f"dropped {count}: {cause}" for cause, count in intake.dropped.items()]
         say(intake.warnings() + dropped)
 
-    say(camera.warnings())
+    say(survey.warnings())
     return Recording(
         name,
-        camera.camera,
+        survey.camera,
         lambda: (item for item, _ in arrivals()),
+        frame_rate_hz=rate_hz,
         frame_count=detections.count,
         scene=path.resolve().parent.name,
         arrivals=arrivals,
@@ -88,18 +90,20 @@ def _reader(intake: Intake, topic: Topic) -> Callable[[Any], Input | None]:
     return phones.get(topic.type, detections)
 
 
-def _survey_camera(bag: BagReader, detections: Topic, intake: Intake) -> Intake:
-    """Read what the bag says of the camera that the detections come from."""
+def _survey_camera(bag: BagReader, detections: Topic, intake: Intake) -> float:
+    """Give the intake what the bag says of the detections' camera; return its rate, or 0."""
 
-    def first(topic: Topic) -> Any:
-        return next(bag.messages([topic.name]))[2]
+    def opening(topic: Topic) -> list[Any]:
+        return [message for _, _, message in islice(bag.messages([topic.name]), RATE_FRAMES)]
 
-    intake.camera_frame = first(detections).header.frame_id
-    infos = [first(topic) for topic in bag.topics_of(types.CAMERA_INFO)]
-    matching = [info for info in infos if info.header.frame_id == intake.camera_frame]
-    if matching or len(infos) == 1:
-        intake.camera_info((matching or infos)[0])
+    frames = opening(detections)
+    intake.camera_frame = frames[0].header.frame_id
+    cameras = [opening(topic) for topic in bag.topics_of(types.CAMERA_INFO)]
+    matching = [infos for infos in cameras if infos[0].header.frame_id == intake.camera_frame]
+    for info in (matching or cameras)[0] if matching or len(cameras) == 1 else ():
+        intake.camera_info(info)
     static = [topic.name for topic in bag.topics_of(types.TF) if topic.latched]
     for _, _, message in islice(bag.messages(static), MOST_STATIC_TRANSFORMS):
         intake.transforms(message)
-    return intake
+    rate_hz = intake.camera_rate_hz()
+    return rate_hz and max(rate_hz, usual_rate_hz(stamp_seconds(f.header.stamp) for f in frames))

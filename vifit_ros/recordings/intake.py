@@ -1,7 +1,10 @@
 """Turn ROS messages, live or from a bag, into a Reconstructor's inputs."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterable
+from itertools import pairwise
+from statistics import fmean, median_low
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,7 @@ import numpy as np
 from reckoning_common.bags import stamp_seconds
 from reckoning_common.frames import FrameTree
 from vifit_ros.core.camera import Camera
+from vifit_ros.core.frame_clock import PERIODS_S
 from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, MagSample, RangeSample
 from vifit_ros.recordings.camera_pose import placed
 from vifit_ros.recordings.config import MessageConfig
@@ -16,6 +20,7 @@ from vifit_ros.recordings.config import MessageConfig
 MICROTESLA = 1e6  # in a tesla
 STATUS_SUCCESS = 0  # of msg/FtmRange.msg
 LARGEST_IMAGE_PX = 16384  # as Config has it
+RATE_FRAMES = 32  # enough to average out the jitter of stamps
 MOST_NAMES = 8  # of responders or classes, kept to be quoted in a warning
 
 
@@ -31,6 +36,7 @@ class Intake:
         self._other_classes: set[str] = set()
         self._people_seen = False
         self._pose_warning = ""
+        self._info_stamps: deque[float] = deque(maxlen=RATE_FRAMES)
         self.camera = Camera()
         self.camera_frame = ""
         self.dropped: Counter[str] = Counter()
@@ -96,6 +102,7 @@ class Intake:
 
     def camera_info(self, message: Any) -> None:
         """Read a sensor_msgs/CameraInfo. An uncalibrated camera's matrix is all zeros."""
+        self._info_stamps.append(stamp_seconds(message.header.stamp))
         fx, _, cx, _, fy, cy, *_ = map(float, message.k if hasattr(message, "k") else message.K)
         size = (int(message.width), int(message.height))
         lens = Camera(
@@ -105,6 +112,10 @@ class Intake:
         if lens != self._lens or not self.camera_frame:
             self._lens, self.camera_frame = lens, self.camera_frame or message.header.frame_id
             self._place_camera()
+
+    def camera_rate_hz(self) -> float:
+        """Return the rate of camera_info, which goes on when frames are dropped; 0 if unknown."""
+        return usual_rate_hz(self._info_stamps)
 
     def transforms(self, message: Any) -> None:
         """Read a TFMessage of /tf_static."""
@@ -146,6 +157,15 @@ class Intake:
                 f"TF {ground} -> {self.camera_frame} is not that of an optical frame (z ahead) "
                 "above the ground; the camera's height and pitch are estimated instead"
             )
+
+
+def usual_rate_hz(stamps: Iterable[float]) -> float:
+    """Return the rate of a camera's stamps, not counting gaps; 0 if it is no camera's rate."""
+    gaps_s = [b - a for a, b in pairwise(stamps) if PERIODS_S[0] < b - a < PERIODS_S[1]]
+    if not gaps_s:
+        return 0.0
+    usual_s = median_low(gaps_s)
+    return min(60.0, round(1 / fmean(gap for gap in gaps_s if abs(gap / usual_s - 1) < 0.4), 3))
 
 
 def _make_finite(detection: Any) -> bool:

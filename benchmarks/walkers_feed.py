@@ -1,0 +1,85 @@
+"""Feed simulated walkers to a live ViFiT node, and note when each frame comes out."""
+
+from time import perf_counter, sleep
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.qos import QoSProfile
+from sensor_msgs.msg import Imu, MagneticField
+from vision_msgs.msg import Detection2DArray
+
+from formerreckoning_ros.msg import FtmRange, TrackArray
+from reckoning_common.ros import qos
+from reckoning_common.ros.probe import Probe, wait_until
+from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP
+from vifit_ros.core.inputs import CameraFrame
+from vifit_ros.recordings.convert import to_message
+from vifit_ros.recordings.message_types import encode
+from vifit_ros.recordings.recording import Recording
+
+INPUTS = {"/imu": Imu, "/imu/mag": MagneticField, "/ftm": FtmRange, "/detections": Detection2DArray}
+# The simulator's camera, so that the feed needs no camera_info.
+CAMERA = {"image_width": 1280, "image_height": 720, "focal_length": 528.0}
+
+Message = tuple[float, str, bytes]  # stamp, topic and serialized form
+
+
+def serialized(recording: Recording) -> list[Message]:
+    """All that a recording's phones and camera send."""
+    sent = (i for i in recording.inputs() if not isinstance(i, CameraFrame) or i.detections)
+    messages = ((item.t, *to_message(item)) for item in sent)
+    return [(t, topic, encode(message, message.__msgtype__)) for t, topic, message in messages]
+
+
+class Feed:
+    """The inputs of one node, and a reader of both of its outputs."""
+
+    def __init__(self, probe: Probe, profile: QoSProfile) -> None:
+        self.sent = self.frames = 0
+        self.newest_t = -1.0
+        self.delays_s: list[float] = []
+        self._began: float | None = None
+        self._values: dict[str, str] = {}
+        self._inputs = {t: probe.create_publisher(kind, t, profile) for t, kind in INPUTS.items()}
+        probe.create_subscription(TrackArray, "tracks", self._answer, qos.OUTPUT, raw=True)
+        probe.create_subscription(
+            Detection2DArray, "detections_filled", lambda _: None, qos.OUTPUT, raw=True
+        )
+        probe.create_subscription(DiagnosticArray, "diagnostics", self._note, qos.LATEST)
+
+    def await_node(self, ready: bool = True) -> None:
+        """Wait until a node listens, and if asked, until it has loaded its model."""
+        wait_until(lambda: self._values or not ready, "the node's model")
+        wait_until(self._inputs["/imu"].get_subscription_count, "the node")
+        sleep(1)
+
+    def send(self, topic: str, data: bytes) -> None:
+        """Publish a message."""
+        self._inputs[topic].publish(data)
+        self.sent += 1
+
+    def send_in_real_time(self, messages: list[Message], until_answered: bool = False) -> None:
+        """Publish each message when its stamp is due."""
+        self._began = perf_counter()
+        for t, topic, data in messages:
+            if until_answered and self.frames:
+                return
+            if (early_s := self._began + t - perf_counter()) > 0:
+                sleep(early_s)
+            self.send(topic, data)
+
+    def lost(self) -> int:
+        """How many messages the node has not taken, by its own count, once it has caught up."""
+        before = -1
+        while (frames := self.frames) != before or not self._values:
+            before = frames
+            sleep(2.5)
+        return self.sent - sum(int(self._values[f"received: {t[1:]}"]) for t in INPUTS)
+
+    def _answer(self, data: bytes) -> None:
+        seconds, nanoseconds = STAMP.unpack_from(data, len(LITTLE_ENDIAN))
+        self.frames, self.newest_t = self.frames + 1, seconds + nanoseconds * 1e-9
+        if self._began is not None:
+            self.delays_s.append(perf_counter() - self._began - self.newest_t)
+
+    def _note(self, message: DiagnosticArray) -> None:
+        self._values = {pair.key: pair.value for pair in message.status[0].values}
