@@ -36,6 +36,12 @@ if TYPE_CHECKING:
 
 MISSING_CAMERA_S = 30.0  # Gaps between frames are ViFiT's job; one this long is a fault.
 
+COMPILE_KERNELS = """
+from vifit_ros.core.config import Config
+from vifit_ros.core.reconstructor import Reconstructor
+Reconstructor(Config(device="cpu")).warm_up()
+"""
+
 
 class VifitNode(SettingsNode):
     """Phones and detections in; a box for everyone out, at the camera's rate."""
@@ -74,10 +80,11 @@ class VifitNode(SettingsNode):
 
     def _make_reconstructor(self) -> "Reconstructor":
         # Imported here, in the backlog's thread, so that the node is already listening.
+        from reckoning_common.kernel_cache import from_cache
         from vifit_ros.core.reconstructor import Reconstructor
 
         reconstructor = Reconstructor(self._config)
-        reconstructor.warm_up()
+        from_cache(reconstructor.warm_up, COMPILE_KERNELS)
         return reconstructor
 
     def _begin(self, reconstructor: "Reconstructor") -> None:

@@ -12,7 +12,6 @@ import numpy as np
 from reckoning_common.bags import stamp_seconds
 from reckoning_common.frames import FrameTree
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.frame_clock import PERIODS_S
 from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, MagSample, RangeSample
 from vifit_ros.recordings.camera_pose import placed
 from vifit_ros.recordings.config import MessageConfig
@@ -20,6 +19,7 @@ from vifit_ros.recordings.config import MessageConfig
 MICROTESLA = 1e6  # in a tesla
 STATUS_SUCCESS = 0  # of msg/FtmRange.msg
 LARGEST_IMAGE_PX = 16384  # as Config has it
+LONGEST_PERIOD_S = 0.4  # Some drivers send camera_info once a second, whatever their rate.
 RATE_FRAMES = 32  # enough to average out the jitter of stamps
 MOST_NAMES = 8  # of responders or classes, kept to be quoted in a warning
 
@@ -161,7 +161,7 @@ class Intake:
 
 def usual_rate_hz(stamps: Iterable[float]) -> float:
     """Return the rate of a camera's stamps, not counting gaps; 0 if it is no camera's rate."""
-    gaps_s = [b - a for a, b in pairwise(stamps) if PERIODS_S[0] < b - a < PERIODS_S[1]]
+    gaps_s = [b - a for a, b in pairwise(stamps) if 0 < b - a < LONGEST_PERIOD_S]
     if not gaps_s:
         return 0.0
     usual_s = median_low(gaps_s)
