@@ -1,5 +1,6 @@
 """The `formerreckoning` command. Each subcommand imports its work only when it runs."""
 
+import gc
 import os
 from enum import StrEnum
 from pathlib import Path
@@ -245,6 +246,8 @@ def main() -> None:
     """Run the command line."""
     # The matrices are tiny: BLAS's idle threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Bags yield millions of short-lived tuples, and each full collection walks all of numba.
+    gc.set_threshold(20_000)
     run_app(app)
 
 

@@ -58,7 +58,7 @@ def _run_one(
         if output.exists() and not (overwrite or repeated):
             raise ReckoningError(f"{output} already exists; give --overwrite or another --out")
 
-    recording = request.open(path, config)
+    recording = request.open(path, config).begun()
     with progress("starting (the first run compiles the filter)", None):
         estimator = Estimator(config, model, recording.mount, request.start(recording))
     count, first, last = 0, np.empty(0), np.empty(0)

@@ -29,6 +29,7 @@ POSE_FLOATS = {
 UNKNOWN_VARIANCE = 1e6
 POSITION_VARIANCE, ATTITUDE_VARIANCE = 7, 42
 LINEAR_VELOCITY, VELOCITY_VARIANCE = slice(43, 46), 49
+POSES_A_BLOCK = 1024  # few, because --init truth reads only the first block
 MOVING_MPS = 0.05
 WGS84_RADIUS_M, WGS84_ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3
 _TRUTH_NAME = re.compile(r"truth|mocap|vicon|optitrack|(^|[/_])gt($|[/_])", re.I)
@@ -62,7 +63,8 @@ def stream_bag_truth(
             blocks = _fix_rows(bag, source)
         else:
             blocks = _pose_rows(bag, source, tree, base_frame)
-        yield from map(Truth.from_rows, stream_in_order(blocks, f"{path} (truth)", required=4))
+        ordered = stream_in_order(blocks, f"{path} (truth)", required=4, hold=POSES_A_BLOCK // 2)
+        yield from map(Truth.from_rows, ordered)
 
 
 def read_bag_poses(path: Path, topic_name: str) -> Truth:
@@ -76,7 +78,7 @@ def read_bag_poses(path: Path, topic_name: str) -> Truth:
 
 
 def _pose_rows(bag: BagReader, topic: Topic, tree: FrameTree, base: str) -> Iterator[np.ndarray]:
-    for block in read_packed(bag, topic.name, POSE_FLOATS[topic.type]):
+    for block in read_packed(bag, topic.name, POSE_FLOATS[topic.type], POSES_A_BLOCK):
         sound = np.isfinite(block.values[:, :7]).all(axis=1)
         if block.values.shape[1] > POSITION_VARIANCE:  # a twist may come with an empty pose
             sound &= block.values[:, :3].any(axis=1) | (

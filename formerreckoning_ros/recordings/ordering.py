@@ -28,9 +28,12 @@ def in_order(rows: np.ndarray, source: str, required: int | None = None) -> np.n
 
 
 def stream_in_order(
-    blocks: Iterable[np.ndarray], source: str, required: int | None = None
+    blocks: Iterable[np.ndarray],
+    source: str,
+    required: int | None = None,
+    hold: int = CHUNK_SAMPLES,
 ) -> Iterator[np.ndarray]:
-    """Do what `in_order` does while holding back only one chunk of rows."""
+    """Do what `in_order` does while holding back only `hold` rows."""
     held, first, done_s, late = None, None, -np.inf, 0
     for block in blocks:
         if not len(block):
@@ -47,7 +50,7 @@ def stream_in_order(
                 raise _clock_reset(source, np.nanmax(rows[:, 0], initial=done_s), rows[stale][0, 0])
             rows = rows[~stale]
         rows = in_order(rows, source, required)
-        ready, held = rows[:-CHUNK_SAMPLES], rows[-CHUNK_SAMPLES:]
+        ready, held = rows[:-hold], rows[-hold:]
         if len(ready):
             done_s = ready[-1, 0]
             yield ready

@@ -1,7 +1,8 @@
 """The one form that every source of drives takes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -98,6 +99,12 @@ class Recording:
                 done = due
 
         return cls(name, chunks, lambda: truth, mount, len(imu))
+
+    def begun(self) -> Self:
+        """Read the first chunk now and keep it, for a look at the start and then one whole pass."""
+        rest = self.chunks()
+        first = next(rest)
+        return replace(self, chunks=lambda: chain([first], rest))
 
     def stream_truth(self) -> Iterator[Truth]:
         """Yield the truth in consecutive parts; nothing if there is none."""

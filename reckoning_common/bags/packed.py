@@ -32,10 +32,12 @@ class PackedBlock:
     first: Any  # the first message, decoded
 
 
-def read_packed(bag: BagReader, topic: str, floats: int) -> Iterator[PackedBlock]:
+def read_packed(
+    bag: BagReader, topic: str, floats: int, messages: int = BLOCK_MESSAGES
+) -> Iterator[PackedBlock]:
     """Yield the header stamps and the last `floats` float64s of every message of a topic."""
     stream = bag.raw([topic])
-    while batch := list(islice(stream, BLOCK_MESSAGES)):
+    while batch := list(islice(stream, messages)):
         _, recorded_ns, payloads = zip(*batch, strict=True)
         sizes = np.fromiter(map(len, payloads), np.int64, len(batch))
         stamp_s, values = np.empty(len(batch)), np.empty((len(batch), floats))
