@@ -1,56 +1,92 @@
-"""Match tracks to phones. A pair must agree in how it moves and in its range, and no rival may."""
+"""Match tracks to phones. A pair must agree in motion, range and rhythm, and no rival may."""
 
 import numpy as np
 from numba import njit
 
-from vifit_ros.core.body import ELEVATION, X, Y, from_access_point
-from vifit_ros.core.filter import pair
-from vifit_ros.core.first_sight import compass_odds, follow_level, follow_range_error, log_student
+from vifit_ros.core.body import ELEVATION, X, Y, from_access_point, project
+from vifit_ros.core.filter import pair, velocity_of
+from vifit_ros.core.first_sight import compass_odds, follow_level, log_student
 
-# All set on validation walks with passers-by added.
 SPAN_S = 12.0
 LEG_S = 0.95  # Motion is compared over legs this long: two steps.
 TAIL = 4.0
-PHONE_SLIP = 0.1  # m/s, between a walker's velocity and their own phone's.
-STRANGER_TURN = 0.16  # m/s, between anyone's velocities on two legs in a row.
 PLACE_SIGMA = 0.006  # Of a place, per metre from the camera.
-STRANGER_RANGE = (9.0, 30.0, 1.2)  # Of anyone's range: mean, variance, and walk in m^2/s.
-TEMPER = 0.7  # Errors are more alike from leg to leg than the models say.
-PRIOR_ODDS = 0.15  # That a given track is a given phone's owner, against nobody's.
 WATCHED_M2 = 150.0  # The ground that a camera covers.
+# People and radio paths differ, so each likelihood is a mean over these.
+PHONE_SLIPS = (0.06, 0.12, 0.25)  # m/s, between a walker's velocity and their own phone's.
+STRANGER_TURNS = (0.08, 0.2, 0.4)  # m/s, between anyone's velocities on two legs in a row.
+ERROR_WALKS = (0.05, 0.3, 1.2)  # m^2/s, of a range's error.
+RANGE_WALKS = (0.5, 1.0, 2.0)  # m^2/s, of anyone's range.
+STRANGER_RANGE_M, STRANGER_RANGE_M2 = 9.0, 30.0
+# A logistic regression on walks/train with passers-by added. The time watched counts against a
+# pair, because by then a true one would have shown it.
+MOTION_WEIGHT, RANGE_WEIGHT, RHYTHM_WEIGHT, WATCHED_WEIGHT = 0.27, 0.5, 5.4, -5.0
+PRIOR_LOG_ODDS = 0.5
+
+
+@njit(cache=True)
+def _log_mean(scores: np.ndarray) -> float:
+    return scores.max() + np.log(np.exp(scores - scores.max()).mean())
+
+
+@njit(cache=True)
+def _legs(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Return each leg's velocity, the phone's gait, its length in seconds and its blur."""
+    legs, count, cursor, end = np.empty((len(rows), 4), np.complex128), 0, len(steps) - 1, -1
+    for index in range(len(rows) - 1, -1, -1):
+        row = rows[index]
+        if row["box"][4] == 0 or (end >= 0 and rows[end]["t"] - row["t"] < LEG_S):
+            continue
+        if end >= 0:
+            way, span = 0j, rows[end]["t"] - row["t"]
+            while cursor > 0 and steps[cursor]["t"] > row["t"] and steps[cursor]["sigma_along"] > 0:
+                if steps[cursor]["t"] <= rows[end]["t"]:
+                    way += steps[cursor]["gait"] * (steps[cursor]["t"] - steps[cursor - 1]["t"])
+                cursor -= 1
+            if steps[cursor]["t"] > row["t"]:
+                break
+            place = pair(row["state"], X)
+            legs[count, 0], legs[count, 1] = (
+                (pair(rows[end]["state"], X) - place) / span,
+                way / span,
+            )
+            legs[count, 2], legs[count, 3] = span, (PLACE_SIGMA * abs(place) / span) ** 2
+            count += 1
+        end = index
+    return legs[:count]
+
+
+@njit(cache=True)
+def _as_owner(legs: np.ndarray, slip: float, expected: complex, compass_sigma: float) -> float:
+    """Return the log likelihood of the legs if one slowly changing carry links them to the gait."""
+    carry, variance, score = 0j, 0.5, 0.0
+    for leg in legs:
+        miss, gait = leg[0] - carry * leg[1], leg[1]
+        total = variance * abs(gait) ** 2 + slip**2 + leg[3].real
+        score += log_student(abs(miss) ** 2, total, TAIL, 2)
+        total *= max(1.0, (TAIL + abs(miss) ** 2 / total) / (TAIL + 2))
+        carry += variance * gait.conjugate() * miss / total
+        variance += (0.3 * slip) ** 2 * leg[2].real - variance**2 * abs(gait) ** 2 / total
+    if variance < 0.1 and carry != 0:  # Swap the broad prior on carry for what is known of it.
+        score += log_student((abs(carry) - 1) ** 2, 0.15**2 + variance, TAIL, 1) - np.log(2 * np.pi)
+        score -= log_student(abs(carry) ** 2, 0.5, TAIL, 2)
+        score += np.log(compass_odds(carry, expected, np.sqrt(compass_sigma**2 + variance)))
+    return score
 
 
 @njit(cache=True)
 def _motion_evidence(
-    t: np.ndarray, places: np.ndarray, steps: np.ndarray, expected: complex, compass_sigma: float
+    rows: np.ndarray, steps: np.ndarray, expected: complex, compass_sigma: float
 ) -> float:
-    """Return the log likelihood ratio of the legs: as this phone's owner, against a stranger."""
-    carry, variance, score, cursor, previous, legs = 0j, 0.5, 0.0, 0, 0j, 0
-    for leg in range(1, len(t)):
-        if t[leg - 1] < steps[0]["t"]:
-            continue
-        way, span = 0j, t[leg] - t[leg - 1]
-        while cursor + 1 < len(steps) and steps[cursor + 1]["t"] <= t[leg]:
-            cursor += 1
-            if steps[cursor]["t"] > t[leg - 1]:
-                if steps[cursor]["sigma_along"] == 0:
-                    return 0.0
-                way += steps[cursor]["gait"] * (steps[cursor]["t"] - steps[cursor - 1]["t"])
-        gait, velocity = way / span, (places[leg] - places[leg - 1]) / span
-        blur = (PLACE_SIGMA * abs(places[leg]) / span) ** 2
-        miss, total = velocity - carry * gait, variance * abs(gait) ** 2 + PHONE_SLIP**2 + blur
-        score += log_student(abs(miss) ** 2, total, TAIL, 2)
-        stranger = STRANGER_TURN**2 * span + 2 * blur if legs else 0.7
-        score -= log_student(abs(velocity - previous) ** 2, stranger, TAIL, 2)
-        total *= max(1.0, (TAIL + abs(miss) ** 2 / total) / (TAIL + 2))
-        carry += variance * gait.conjugate() * miss / total
-        variance += 0.03**2 * span - variance**2 * abs(gait) ** 2 / total
-        previous, legs = velocity, legs + 1
-    if variance < 0.1 and carry != 0:  # Swap the broad prior on carry for what is known of it.
-        stride = log_student((abs(carry) - 1) ** 2, 0.12**2 + variance, TAIL, 1) - np.log(2 * np.pi)
-        score += stride - log_student(abs(carry) ** 2, 0.5, TAIL, 2)
-        score += np.log(compass_odds(carry, expected, np.sqrt(compass_sigma**2 + variance)))
-    return score
+    """Return the log likelihood ratio of the path: as this phone's owner's, against a stranger's."""
+    legs, owner, stranger = _legs(rows, steps), np.zeros(3), np.zeros(3)
+    for kind in range(3):
+        owner[kind] = _as_owner(legs, PHONE_SLIPS[kind], expected, compass_sigma)
+        for index, leg in enumerate(legs):
+            change = leg[0] - legs[index - 1, 0] if index else leg[0]
+            variance = STRANGER_TURNS[kind] ** 2 * leg[2].real + 2 * leg[3].real if index else 0.7
+            stranger[kind] += log_student(abs(change) ** 2, variance, TAIL, 2)
+    return _log_mean(owner) - _log_mean(stranger)
 
 
 @njit(cache=True)
@@ -71,32 +107,79 @@ def _range_evidence(rows: np.ndarray, steps: np.ndarray, lens: np.ndarray, noise
                 t[count], ranges[count] = stamp, step["range_m"]
                 errors[count] = step["range_m"] - distance
                 count += 1
-    mean, variance, walk = STRANGER_RANGE
-    stranger = follow_level(t[:count], ranges[:count], mean, variance, walk, noise)[0]
-    return follow_range_error(t[:count], errors[:count], noise)[0] - stranger
+    t, owner, stranger = t[:count], np.empty(3), np.empty(3)
+    for kind in range(3):
+        walk = ERROR_WALKS[kind]
+        owner[kind] = follow_level(
+            t, errors, -noise["range_shortfall"], 0.5 + 2 * walk, walk, noise
+        )[0]
+        stranger[kind] = follow_level(
+            t, ranges, STRANGER_RANGE_M, STRANGER_RANGE_M2, RANGE_WALKS[kind], noise
+        )[0]
+    return _log_mean(owner) - _log_mean(stranger)
+
+
+@njit(cache=True)
+def pulse_of(rows: np.ndarray, lens: np.ndarray) -> np.ndarray:
+    """Return how much wider each box is than those around it, and how much a step should show."""
+    pulse, reach = (
+        np.zeros((len(rows), 2)),
+        max(1, round(0.3 * (len(rows) - 1) / (rows[-1]["t"] - rows[0]["t"] + 1e-9))),
+    )
+    for index in range(reach, len(rows) - reach):
+        row, around = rows[index], 0.0
+        for other in rows[index - reach : index + reach + 1]:
+            around += other["box"][3] / other["box"][4] if other["box"][4] > 0 else np.nan
+        if around > 0:
+            velocity = velocity_of(row["state"], row["gait"])
+            wide, narrow = (
+                project(row["state"], velocity, 1.0, lens),
+                project(row["state"], velocity, -1.0, lens),
+            )
+            pulse[index, 0] = np.log(row["box"][3] / row["box"][4] * (2 * reach + 1) / around)
+            pulse[index, 1] = np.log((wide[1] - wide[0]) / (narrow[1] - narrow[0])) / 2
+    return pulse
+
+
+@njit(cache=True)
+def _rhythm_evidence(rows: np.ndarray, pulse: np.ndarray, steps: np.ndarray) -> float:
+    """Return Fisher's z of the box's widening with the steps that the phone feels."""
+    both = ours = theirs = count = 0.0
+    cursor = 0
+    for index, row in enumerate(rows):
+        while cursor + 1 < len(steps) and steps[cursor]["t"] < row["t"]:
+            cursor += 1
+        if steps[cursor]["t"] == row["t"] and steps[cursor]["stance"] != 0 and pulse[index, 0] != 0:
+            expected = pulse[index, 1] * steps[cursor]["stance"]
+            both += expected * pulse[index, 0]
+            ours += expected**2
+            theirs += pulse[index, 0] ** 2
+            count += 1
+    # The floor is for phones whose clocks are a part of a step off.
+    correlation = max(-0.3, min(0.97, both / np.sqrt(ours * theirs + 1e-12)))
+    return np.arctanh(correlation) * np.sqrt(
+        min(1.0, count / 80, (rows[-1]["t"] - rows[0]["t"]) / 8)
+    )
 
 
 @njit(cache=True)
 def evidence(
     rows: np.ndarray,
+    pulse: np.ndarray,
     steps: np.ndarray,
     expected: complex,
     compass_sigma: float,
     lens: np.ndarray,
     noise: np.ndarray,
 ) -> float:
-    """Return the log odds that a track's rows and a phone's steps are one person's."""
-    t, places = np.empty(len(rows)), np.empty(len(rows), np.complex128)
-    first = oldest = len(rows)
-    while oldest > 0 and rows[oldest - 1]["t"] > rows[-1]["t"] - SPAN_S:
-        oldest -= 1
-        row = rows[oldest]
-        if row["box"][4] > 0 and (first == len(rows) or t[first] - row["t"] > LEG_S):
-            first -= 1
-            t[first], places[first] = row["t"], pair(row["state"], X)
-    score = _range_evidence(rows[oldest:], steps, lens, noise[0])
-    score += _motion_evidence(t[first:], places[first:], steps, expected, compass_sigma)
-    return TEMPER * score + np.log(PRIOR_ODDS)
+    """Return how much a track's recent rows and a phone's steps speak for one person, in log odds."""
+    watched = (rows[-1]["t"] - max(rows[0]["t"], steps[0]["t"])) / SPAN_S
+    return (
+        MOTION_WEIGHT * _motion_evidence(rows, steps, expected, compass_sigma)
+        + RANGE_WEIGHT * _range_evidence(rows, steps, lens, noise[0])
+        + RHYTHM_WEIGHT * _rhythm_evidence(rows, pulse, steps)
+        + WATCHED_WEIGHT * watched
+    )
 
 
 def heir_odds(place: complex, lost_place: complex, lost_sigma_m: float) -> float:

@@ -18,6 +18,7 @@ BINS = 5  # 25 Hz keeps the first five harmonics of a step.
 LOOK_BACK_S = (0.8, 2.0, 4.5)
 TILT, SWING = 6 * BINS, 6 * BINS + 3  # Where a token's two last parts begin.
 IMU_FEATURES = SWING + len(LOOK_BACK_S)
+STEP_POLE = complex(-6.0, 12.5)  # 1/s, of a resonator that picks out steps; fitted with the body.
 
 # A levelled row is a stamp and the integrals over time, up to it, of these channels. The mean
 # over any span is then one subtraction, whatever the phone's rate.
@@ -150,6 +151,17 @@ def cut_tokens(rows: np.ndarray, tokens: np.ndarray, token_s: float, end_s: floa
             swing = before * heading.conjugate()
             token[SWING + slot] = 3 * swing.imag / (abs(swing) + 1e-6)
     return directions
+
+
+@njit(cache=True)
+def stance_of(tokens: np.ndarray) -> float:
+    """Return how far apart the feet are, from -1 to 1: the body is jolted most when they are."""
+    echo = 0j
+    for age in range(min(3, len(tokens)) * BINS):
+        rise = tokens[-1 - age // BINS, 6 * (BINS - 1 - age % BINS) + 2]
+        echo += rise * np.exp((age + 0.5) * TOKEN_S / BINS * STEP_POLE)
+    echo *= -STEP_POLE.real * TOKEN_S / BINS
+    return (echo * np.exp(-0.156j)).real / (abs(echo) + 0.055)
 
 
 def level_all(stamps: np.ndarray, imu: np.ndarray) -> np.ndarray:

@@ -13,29 +13,30 @@ FX, FY, CX, CY, WIDTH, HEIGHT, ROLL, POINT_X, POINT_Y, POINT_Z = range(10)
 X, Y, STATURE, GIRTH, PITCH, ELEVATION, ZOOM = range(7)
 POSE_SIZE = 7
 
-# An upright elliptic cylinder, longer along the course as the stride opens. Least-squares fit
-# to the boxes of walks/train.
-HALF_SHOULDERS_M = 0.26
-HALF_STRIDE_M = 0.14
-HALF_STRIDE_PER_SPEED_S = 0.155
+# A body is two level ellipses, at the feet and at the head. For each: its half width in metres,
+# and its half length along the course at rest, per m/s, and per m/s and unit of stance.
+# Least-squares fit to the widths of walks/train.
+FEET, HEAD = (0.267, 0.208, 0.066, 0.053), (0.122, 0.014, 0.102, 0.011)
 MEAN_STATURE_M = 1.72
 PHONE_HEIGHT_M = 1.2
 NEAREST_M = 0.3  # Keeps the projection finite for someone under or behind the camera.
 
 
 @njit(cache=True)
-def project(pose: np.ndarray, velocity: complex, lens: np.ndarray) -> tuple[float, ...]:
+def project(
+    pose: np.ndarray, velocity: complex, stance: float, lens: np.ndarray
+) -> tuple[float, ...]:
     """Return left, right, top and bottom in pixels, not clipped to the image, and the depth."""
     speed = abs(velocity)
     course = velocity / speed if speed > 1e-6 else 1.0 + 0j
     girth, zoom = np.exp(pose[GIRTH]), np.exp(pose[ZOOM])
-    along = girth * (HALF_STRIDE_M + HALF_STRIDE_PER_SPEED_S * min(speed, 2.0))
-    across = girth * HALF_SHOULDERS_M
     sin, cos = np.sin(pose[PITCH]), np.cos(pose[PITCH])
     roll = complex(np.cos(lens[ROLL]), -np.sin(lens[ROLL]))
     left = top = np.inf
     right = bottom = -np.inf
-    for drop in (pose[ELEVATION], pose[ELEVATION] - pose[STATURE]):
+    for drop, end in ((pose[ELEVATION], FEET), (pose[ELEVATION] - pose[STATURE], HEAD)):
+        across = girth * end[0]
+        along = girth * (end[1] + min(speed, 2.0) * (end[2] + end[3] * stance))
         depth = max(pose[X] * cos + drop * sin, NEAREST_M)
         ray = complex(-pose[Y], drop * cos - pose[X] * sin) / depth
         # How far the image point moves for a metre ahead, and for a metre to the left.
@@ -59,15 +60,15 @@ def project(pose: np.ndarray, velocity: complex, lens: np.ndarray) -> tuple[floa
 
 @njit(cache=True)
 def project_slopes(
-    pose: np.ndarray, velocity: complex, lens: np.ndarray, count: int
+    pose: np.ndarray, velocity: complex, stance: float, lens: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the projection, and its derivatives by the first `count` parts of the pose."""
+    """Return the projection, and its derivatives by each part of the pose."""
     step = 1e-5
-    at, slopes = np.array(project(pose, velocity, lens)), np.empty((5, count))
+    at, slopes = np.array(project(pose, velocity, stance, lens)), np.empty((5, POSE_SIZE))
     moved = pose[:POSE_SIZE].copy()
-    for part in range(count):
+    for part in range(POSE_SIZE):
         moved[part] += step
-        after = project(moved, velocity, lens)
+        after = project(moved, velocity, stance, lens)
         for output in range(5):
             slopes[output, part] = (after[output] - at[output]) / step
         moved[part] = pose[part]
@@ -82,7 +83,7 @@ def lift(box: np.ndarray, pose: np.ndarray, lens: np.ndarray) -> complex:
     ray *= complex(np.cos(lens[ROLL]), np.sin(lens[ROLL]))
     sin, cos = np.sin(pose[PITCH]), np.cos(pose[PITCH])
     level = cos - ray.imag * sin
-    extent_m = pose[STATURE] * abs(level) + 2 * HALF_SHOULDERS_M * abs(sin + ray.imag * cos)
+    extent_m = pose[STATURE] * abs(level) + (FEET[0] + HEAD[0]) * abs(sin + ray.imag * cos)
     depth = box[2] if box[2] > 0 else lens[FY] * zoom * extent_m / box[4]
     return min(depth, 200.0) * complex(level, -ray.real)
 

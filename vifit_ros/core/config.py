@@ -17,8 +17,8 @@ class Config(Settings):
         0.0,
         ge=0,
         le=60,
-        description="Frames a second to put out. 0: the recording's rate, else that of the "
-        "detections, else 10 while they come less than 2.5 times a second.",
+        description="Frames a second to put out. 0: the rate of the recording, of camera_info "
+        "or of the detections; 10 if only detections come, and less than 2.5 times a second.",
     )
     image_width: int = Field(
         0,

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vifit_ros.core.association import evidence, heir_odds, match_probabilities
+from vifit_ros.core.association import (
+    PRIOR_LOG_ODDS,
+    SPAN_S,
+    evidence,
+    heir_odds,
+    match_probabilities,
+    pulse_of,
+)
 from vifit_ros.core.boxes import Linker
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
@@ -187,15 +194,21 @@ class Crowd:
             return
         north, spread = self._north()
         sigma, lens = spread * float(self._noise["compass"][0]), self.scene.lens
-        log_odds = np.empty((len(walkers), len(names)))
-        for column, name in enumerate(names):
-            phone = self._phones[name]
-            expected = north * phone.north.conjugate()
-            log_odds[:, column] = [
-                evidence(walker.rows.rows, phone.steps.rows, expected, sigma, lens, self._noise)
-                + walker.heir_odds.get(name, 0.0)
-                for walker in walkers
-            ]
+        taken = {walker.phone_name for walker in walkers}
+        log_odds = np.full((len(walkers), len(names)), -np.inf)
+        for walker, odds in zip(walkers, log_odds, strict=True):
+            rows = walker.rows.rows
+            rows = rows[rows["t"].searchsorted(self.real_t - SPAN_S) :]
+            pulse = pulse_of(rows, lens)
+            for column, name in enumerate(names):
+                # Two bound pairs are not tried crosswise: a wrong one comes loose by itself.
+                if not walker.phone or name == walker.phone_name or name not in taken:
+                    phone = self._phones[name]
+                    expected = north * phone.north.conjugate()
+                    odds[column] = PRIOR_LOG_ODDS + walker.heir_odds.get(name, 0.0)
+                    odds[column] += evidence(
+                        rows, pulse, phone.steps.rows, expected, sigma, lens, self._noise
+                    )
         for walker, row in zip(walkers, match_probabilities(log_odds), strict=True):
             best = names[int(row.argmax())]
             if row.max() > self._config.bind_probability:

@@ -32,7 +32,7 @@ JITTER = 0.015  # Of a box's centre, in box heights, however well the walker's p
 def fill_prior(row: np.void, lens: np.ndarray, prior: np.ndarray) -> complex:
     """Fill the prior and return the box's velocity in pixels a second."""
     velocity, spread = velocity_of(row["state"], row["gait"]), row["covariance"]
-    at, slopes = project_slopes(row["state"], velocity, lens, 7)
+    at, slopes = project_slopes(row["state"], velocity, row["stance"], lens)
     prior[0], prior[1], prior[2] = (at[0] + at[1]) / 2, (at[2] + at[3]) / 2, at[4]
     prior[3], prior[4] = at[1] - at[0], at[3] - at[2]
     across, down = (slopes[0] + slopes[1]) / 2, (slopes[2] + slopes[3]) / 2
@@ -95,13 +95,13 @@ def describe(rows: np.ndarray, views: np.ndarray, start: int, lens: np.ndarray) 
             np.log(carry_sigma(spread)) + 2,
             3 * (abs(pair(state, CARRY)) - 1),
             np.log1p(row["t"] - view["seen_t"]),
-            1.0 * seen,
             2 / view["sightings"],
             1.0 * (index < len(views) - 1),
             8 * view["misfit"][0],
             20 * view["misfit"][1],
             4 * row["sigma_across"] if row["sigma_along"] > 0 else -1.0,
             row["turn"],
+            row["stance"],
         )
         for slot, value in enumerate(values):
             view["vision"][slot] = max(-5.0, min(5.0, value))

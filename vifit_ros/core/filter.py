@@ -34,6 +34,7 @@ STEP_FIELDS = [
     ("sigma_along", float),  # m/s. Zero if there is no IMU.
     ("sigma_across", float),
     ("turn", float),  # rad/s.
+    ("stance", float),
     ("ranged", float),  # 1 if the next two hold a range.
     ("range_m", float),
     ("range_age_s", float),
@@ -194,7 +195,7 @@ def _see(row: np.void, lens: np.ndarray, noise: np.void) -> None:
         place = lift(row["box"], guess, lens)
         guess[X], guess[Y] = place.real, place.imag
     for _ in range(ITERATIONS):
-        at, slopes = project_slopes(guess, velocity_of(guess, row["gait"]), lens, POSE_SIZE)
+        at, slopes = project_slopes(guess, velocity_of(guess, row["gait"]), row["stance"], lens)
         state, spread = row["state"].copy(), row["covariance"].copy()
         for index in range(5):
             reading = readings[index]

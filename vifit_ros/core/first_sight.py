@@ -1,7 +1,7 @@
 """Start a walker's filter. One box gives a place; the course has to come from elsewhere.
 
-Each of a ring of headings is weighed by the compass, by the ranges of the last few seconds, and
-by whether the camera would have seen the walker earlier had they come that way.
+Each of a ring of headings is weighed by the compass, the ranges of the last few seconds, the box's
+shape, and whether the camera would have seen the walker earlier had they come that way.
 """
 
 import numpy as np
@@ -96,13 +96,26 @@ def compass_odds(heading: complex, expected: complex, sigma: float) -> float:
 @njit(cache=True)
 def _unseen_odds(pose: np.ndarray, sight_m: float, lens: np.ndarray, noise: np.void) -> float:
     """Return the chance that the detector passes over someone who stands here."""
-    left, right, top, bottom, _ = project(pose, 0j, lens)
+    left, right, top, bottom, _ = project(pose, 0j, 0.0, lens)
     x, y = (left + right) / 2, (top + bottom) / 2
     inside = min(
         min(x, lens[WIDTH] - x) / (right - left), min(y, lens[HEIGHT] - y) / (bottom - top)
     )
     margin = min(3 * inside, 1.5 * (sight_m - abs(pair(pose, X))), 30.0)
     return noise["appear"] + 1 / (1 + np.exp(margin))
+
+
+@njit(cache=True)
+def _shape_score(
+    pose: np.ndarray, velocity: complex, row: np.void, lens: np.ndarray, noise: np.void
+) -> float:
+    """Return the log likelihood of the box's shape: someone in mid-stride is wider from the side."""
+    left, right, top, bottom, _ = project(pose, velocity, row["stance"], lens)
+    x, y, _, width, height = row["box"]
+    if min(x, lens[WIDTH] - x) < 0.55 * width or min(y, lens[HEIGHT] - y) < 0.52 * height:
+        return 0.0
+    miss = np.log(width / height * (bottom - top) / (right - left))
+    return log_student(miss**2, noise["shape"] ** 2, 4.0, 1)
 
 
 @njit(cache=True)
@@ -129,16 +142,23 @@ def _weigh_headings(
 
     headings = np.exp(2j * np.pi * np.arange(HEADINGS) / HEADINGS)
     weights, levels, errors, variance = np.empty(HEADINGS), np.empty(HEADINGS), ranges.copy(), 0.0
+    newcomer = min(1.0, abs(noise["middle_m"] - place) / noise["middle_m"])
     sight_m = max(noise["sight_m"], context["farthest_m"])
     for k, heading in enumerate(headings):
         for index in range(first, len(steps)):
             _, distance = from_access_point(place - heading * ways[index], pose[ELEVATION], lens)
             errors[index] = ranges[index] - distance
         score, levels[k], variance = follow_range_error(t[first:], errors[first:], noise)
+        pose[X], pose[Y] = place.real, place.imag
+        shape = _shape_score(pose, heading * row["gait"], row, lens, noise)
         came_from = place - heading * entry
         pose[X], pose[Y] = came_from.real, came_from.imag
         odds = compass_odds(heading, context["carry"], context["compass_spread"] * noise["compass"])
-        weights[k] = score + np.log(odds * _unseen_odds(pose, sight_m, lens, noise))
+        inward = np.cos(np.angle(heading * row["gait"] * (noise["middle_m"] - place).conjugate()))
+        score = (
+            noise["range_trust"] * score + noise["inward"] * inward * (row["gait"] != 0) * newcomer
+        )
+        weights[k] = score + shape + np.log(odds * _unseen_odds(pose, sight_m, lens, noise))
     weights = np.exp(weights - weights.max())
     weights /= weights.sum()
     level = (weights * levels).sum()

@@ -18,11 +18,26 @@ class FrameClock:
         self._learn = not rate_hz
         self.period_s = 1 / rate_hz if rate_hz else DEFAULT_PERIOD_S
         self._gaps_s: deque[float] = deque(maxlen=32)
+        self._told_s = inf
         self._anchor_t = 0.0
         self._taken_t = -inf  # Of the camera's latest frame to leave the queue.
         self.waiting: deque[CameraFrame] = deque()
         self.last_t = -inf
         self.next_t = inf
+
+    def know_rate(self, rate_hz: float) -> None:
+        """Take the camera's own word for its rate, unless a rate was set."""
+        if self._learn and PERIODS_S[0] < 1 / rate_hz < 1:
+            self._told_s = 1 / rate_hz
+            self._choose_period()
+
+    def _choose_period(self) -> None:
+        """Detections can come less often than frames, and so can camera_info; the faster wins."""
+        self.period_s = self._told_s
+        if self._gaps_s:
+            usual_s = sorted(self._gaps_s)[len(self._gaps_s) // 4]
+            single = [gap for gap in self._gaps_s if usual_s / 1.5 < gap < usual_s * 1.5]
+            self.period_s = min(self._told_s, sum(single) / len(single))
 
     def begin(self, t: float) -> None:
         """Make the next tick the first one after t."""
@@ -53,9 +68,7 @@ class FrameClock:
     def _keep_step(self, t: float) -> None:
         if self._learn and PERIODS_S[0] < t - self._taken_t < PERIODS_S[1]:
             self._gaps_s.append(t - self._taken_t)
-            usual_s = sorted(self._gaps_s)[len(self._gaps_s) // 4]
-            single = [gap for gap in self._gaps_s if usual_s / 1.5 < gap < usual_s * 1.5]
-            self.period_s = sum(single) / len(single)
+            self._choose_period()
         self._anchor_t = self._taken_t = t
 
     def _plan(self, periods_clear: float) -> None:

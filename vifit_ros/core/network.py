@@ -139,7 +139,7 @@ class GroundViFiT(nn.Module):
         self.register_buffer("widen", torch.ones(()))
 
     def gait(self, motion: Tensor) -> Tensor:
-        """Return velocity ahead and to the left of the phone's heading, and their sigmas, in m/s."""
+        """Return speeds ahead and to the left of the phone's heading, and their sigmas, in m/s."""
         raw = self.gait_head(motion)
         ahead, left, spread = raw[..., :1] * 0.5 + 1, raw[..., 1:2] * 0.25, raw[..., 2:]
         return torch.cat([ahead, left, 0.01 + 0.1 * spread.clamp(max=3).exp()], -1)

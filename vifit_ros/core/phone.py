@@ -15,6 +15,7 @@ from vifit_ros.core.attitude import (
     TOKEN_S,
     cut_tokens,
     level,
+    stance_of,
 )
 from vifit_ros.core.config import Config
 from vifit_ros.core.filter import STEP
@@ -71,13 +72,15 @@ class Phone:
             kind, row = FTM, (t, sample.range_m)
             sound = RANGES_M[0] < sample.range_m < RANGES_M[1]
         if t <= self._stamps[kind]:
-            self._counts["repeated or out-of-order samples"] += 1
+            self._counts["dropped: repeated or out-of-order samples"] += 1
             return
         self._stamps[kind] = t
         if t > self.last_t:
             self.last_t = t
+        elif t < self.first_t:
+            self.first_t = t
         if not sound:
-            self._counts["failed ranges" if kind == FTM else "impossible samples"] += 1
+            self._counts["failed ranges" if kind == FTM else "dropped: impossible samples"] += 1
         elif self._used[kind]:
             self._waiting[kind].append(row)
         elif kind == IMU:  # Switched off, but still a sign of life.
@@ -104,8 +107,10 @@ class Phone:
         now = t - self.offset_s
         self._level(now + SAME_TIME_S)
         self.tokens, gait, turn, along, across = tokens, 0j, 0.0, 0.0, 0.0
+        stance = 0.0
         if len(self._levelled.rows) > 1:
             heading, field, stamp = _look(self._levelled.rows, tokens, dt)
+            stance = stance_of(tokens) if now - stamp < 0.1 else 0.0
             ahead, left, along, across = self.gait
             gait = heading * complex(ahead, left)
             turn = cmath.phase(heading * self._heading.conjugate()) / dt
@@ -123,7 +128,7 @@ class Phone:
             self.range_m = range_m
         ranged = fresh[-1] if fresh else (0.0, 0.0, 0.0)
         index = self.steps.extend(1)
-        self.steps.rows[index] = (t, gait, along, across, turn, *ranged)
+        self.steps.rows[index] = (t, gait, along, across, turn, stance, *ranged)
 
     def _level(self, until: float) -> None:
         inertial, fields, samples = self._waiting[IMU], self._waiting[MAG], []

@@ -33,7 +33,7 @@ class Status(NamedTuple):
     phones: list[str]
     bound: dict[str, str]  # Phone to track id.
     clock_offsets_s: dict[str, float]
-    counts: dict[str, int]  # Input of no use, by cause, and resets.
+    counts: dict[str, int]  # Of events. Those that point to a fault begin with "dropped: ".
     warnings: list[str]
     frame_rate_hz: float
     device: str
@@ -55,12 +55,14 @@ class Reconstructor:
             )
         self._camera = apply_settings(camera, config)
         self._counts: Counter[str] = Counter()
+        self._told_rate_hz = 0.0
         self.reset()
 
     def reset(self) -> None:
         """Forget every phone, track and learned thing."""
         self._phones: dict[str, Phone] = {}
         self._clock = FrameClock(self.config.camera_rate)
+        self.set_camera_rate(self._told_rate_hz)
         self._tracker = self._new_tracker()
         self._newest_t = self._camera_t = -inf
         self._camera_lag_s: float | None = None  # Only if arrival times are on the camera's clock.
@@ -72,6 +74,12 @@ class Reconstructor:
         if camera != self._camera:
             self._camera = camera
             self._tracker.restart(camera)
+
+    def set_camera_rate(self, rate_hz: float) -> None:
+        """Say how many frames a second the camera takes, delivered or not."""
+        if rate_hz > 0:
+            self._told_rate_hz = rate_hz
+            self._clock.know_rate(rate_hz)
 
     @property
     def camera(self) -> Camera:
@@ -102,7 +110,7 @@ class Reconstructor:
         `received_s` is its time of arrival, which serves to find each phone's clock offset.
         """
         if not abs(item.t) < LATEST_STAMP_S:
-            self._counts["impossible stamps"] += 1
+            self._counts["dropped: impossible stamps"] += 1
             return []
         if isinstance(item, CameraFrame):
             return self._add_frame(item, received_s) + self._release()
@@ -113,9 +121,11 @@ class Reconstructor:
             self._newest_t = t
         return self._release()
 
-    def idle(self, silent_s: float) -> list[Frame]:
-        """Say that nothing has come for so long; returns the frames that need wait no longer."""
-        return self.flush() if silent_s > self.config.max_wait + self.config.smoothing_delay else []
+    def advance(self, t: float) -> list[Frame]:
+        """Say that the camera's clock has reached t with no input, and return the frames due."""
+        if 0 < t - self._newest_t < OTHER_CLOCK_S:
+            self._newest_t = t
+        return self._release()
 
     def flush(self) -> list[Frame]:
         """Return every frame up to the newest input, without waiting for more."""
@@ -159,7 +169,7 @@ class Reconstructor:
             self._counts["resets"] += started
             self.reset()
         if t <= self._camera_t:
-            self._counts["repeated or out-of-order frames"] += 1
+            self._counts["dropped: repeated or out-of-order frames"] += 1
             return frames
         if self._camera_t == -inf and not self._tracker.started:
             self._clock.begin(t - 0.001)
@@ -179,7 +189,7 @@ class Reconstructor:
             or not -config.phone_timeout - STEP_BACK_S < t - phone.last_t < OTHER_CLOCK_S
         ):
             if phone is None and len(self._phones) >= config.max_phones:
-                self._counts["samples from phones beyond max_phones"] += 1
+                self._counts["dropped: samples from phones beyond max_phones"] += 1
                 return -inf
             self._counts["phone clock jumps"] += phone is not None
             window = self._model.architecture.window

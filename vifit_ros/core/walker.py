@@ -128,12 +128,13 @@ def refilter(
         row = rows[index]
         while cursor >= 0 and steps[cursor]["t"] > row["t"]:
             cursor -= 1
-        row["gait"] = row["sigma_along"] = row["sigma_across"] = row["turn"] = row["ranged"] = 0.0
+        row["gait"] = row["sigma_along"] = row["sigma_across"] = 0.0
+        row["turn"] = row["stance"] = row["ranged"] = 0.0
         if len(steps):
             step = steps[
                 max(cursor, 0)
             ]  # Before the phone's first step, that one is the best guess.
-            row["gait"], row["turn"] = step["gait"], step["turn"]
+            row["gait"], row["turn"], row["stance"] = step["gait"], step["turn"], step["stance"]
             row["sigma_along"], row["sigma_across"] = step["sigma_along"], step["sigma_across"]
             row["range_m"], row["range_age_s"] = step["range_m"], step["range_age_s"]
             row["ranged"] = step["ranged"] * (step["t"] == row["t"])

@@ -123,7 +123,7 @@ def _dead_reckoning(walks: Walks) -> Extrapolation:
 
     def box_at(place: complex) -> tuple[float, ...]:
         pose[:2] = place.real, place.imag
-        left, right, top, bottom, depth_m = project(pose, 1 + 0j, scene.lens)
+        left, right, top, bottom, depth_m = project(pose, 1 + 0j, 0.0, scene.lens)
         return (left + right) / 2, (top + bottom) / 2, depth_m, right - left, bottom - top
 
     def extrapolate(subject: Subject, seen: list[int], first: int, end: int) -> np.ndarray:

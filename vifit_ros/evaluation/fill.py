@@ -114,6 +114,9 @@ def fill_on_request(
 def write_boxes(recording: Recording, frames: Iterable[Frame], path: Path) -> None:
     """Write an npz with `frame_t`, the subjects' `names`, and each one's `boxes_k`."""
     walks = gather(recording)
+    if not recording.frame_rate_hz:  # Frames may be missing from it, so the rows are those put out.
+        frames = list(frames)
+        walks.frame_t = np.unique([frame.t for frame in frames])
     tables = tabulate(walks, frames)
     arrays = {"frame_t": walks.frame_t, "names": np.array(list(tables), str)}
     for key, table in zip(subject_keys(list(tables)), tables.values(), strict=True):

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
 
+from vifit_ros.core.attitude import IMU_FEATURES, TOKEN_S, cut_tokens, level_all, stance_of
 from vifit_ros.core.body import PHONE_HEIGHT_M, project
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
@@ -93,13 +94,21 @@ def film_boxes(
     places = stroll.place_at(frame_t)
     velocities = np.interp(frame_t, stroll.t, np.gradient(stroll.place, stroll.t))
     build = (rng.uniform(1.52, 1.95), rng.normal(0, 0.08), camera.pitch_rad, camera.height_m, 0.0)
+    rows, tokens = level_all(stroll.imu_t, stroll.imu), np.zeros((3, IMU_FEATURES), np.float32)
     edges = np.full((len(frame_t), 5), np.nan)
     for index in np.flatnonzero((np.abs(places) < sight_m) & (places.real > 1)):
         pose = np.array([places[index].real, places[index].imag, *build])
-        edges[index] = project(pose, velocities[index], lens)
+        if len(rows):
+            cut_tokens(
+                rows[: stroll.imu_t.searchsorted(frame_t[index]) + 1],
+                tokens,
+                TOKEN_S,
+                frame_t[index],
+            )
+        edges[index] = project(pose, velocities[index], stance_of(tokens), lens)
     centre, extent = (edges[:, [0, 2]] + edges[:, [1, 3]]) / 2, edges[:, [1, 3]] - edges[:, [0, 2]]
     centre += rng.normal(size=centre.shape) * 0.0065 * extent[:, 1:]
-    extent *= 1 + rng.normal(size=extent.shape) * (0.045, 0.01)
+    extent *= 1 + rng.normal(size=extent.shape) * (0.055, 0.01)
     low, high = (centre - extent / 2).clip(0, size), (centre + extent / 2).clip(0, size)
     depth = edges[:, 4] * (1 + rng.normal(size=len(edges)) * (0.008 + 0.0008 * edges[:, 4]))
     depth += (rng.random(len(depth)) < 0.015) * rng.uniform(1, 5, len(depth))  # The background.

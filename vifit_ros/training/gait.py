@@ -14,10 +14,12 @@ CLIP = 40  # Tokens scored in each clip: 8 s, about as long as the filter rememb
 BATCH = 32
 LAGS = (3, 7, 14)  # Tokens over which displacements are compared.
 SLOW_RATES_HZ = (3, 10, 20)  # Vi-Fi's synchronised release has one IMU row a frame.
-JITTER = 0.2
-STEADY = 0.3
-VIGOUR = 0.15
-STRIDE_FORGIVEN = 0.7  # The share of a clip's error of scale that the filter will learn away.
+STRIDE_FORGIVEN = 0.85  # The share of a clip's error of scale that the filter will learn away.
+# These were chosen on walks set aside; with less noise the network learns its walks by heart.
+JITTER = 0.35  # Noise on every feature.
+VIGOUR = 0.15  # Sigma of the log gain on each axis.
+STEADY = 0.1  # Weight on changes of the output.
+FAR_OFF = 0.2  # m/s. Larger errors count for less, being mostly faults in the true path.
 
 
 class GaitClips:
@@ -113,6 +115,7 @@ def gait_loss(
         miss = means(misses, lag) * means(headings, lag).sgn().conj()
         errors = torch.view_as_real(miss).abs()
         terms = (errors.square().sum(2) + 1e-4).sqrt()
+        terms = 1.5 * FAR_OFF * (terms / FAR_OFF).log1p()
         if lag == LAGS[1]:
             sigmas = means(gait[..., 2:], lag)
             terms = terms + 0.05 * (errors.detach() * 2**0.5 / sigmas + sigmas.log() + 2).sum(2)

@@ -25,7 +25,7 @@ class TrainingOptions(Settings):
         "published. lstm: the baseline. The last two start from scratch.",
     )
     steps: int = Field(
-        0, ge=0, description="Optimiser steps in each stage. 0: 600 to fine-tune, else 8000."
+        0, ge=0, description="Optimiser steps in each stage. 0: 600 to fine-tune, else 6000."
     )
     window: int = Field(
         0,
@@ -41,7 +41,9 @@ class TrainingOptions(Settings):
     films: int = Field(
         -1, ge=-1, description="Scenes to film again with random cameras. -1: steps / 15."
     )
-    set_aside: float = Field(0.2, gt=0, le=0.5, description="Share of the walks never trained on.")
+    set_aside: float = Field(
+        0.2, ge=0, le=0.5, description="Share of the walks kept for scoring. 0: train on all."
+    )
     seed: int = Field(0, ge=0, description="Of every random choice.")
     device: Device = Field("auto", description="Where to train.")
     resume: bool = Field(False, description="Go on from the checkpoint of an interrupted run.")

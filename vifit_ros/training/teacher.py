@@ -75,6 +75,8 @@ def split(found: list[Lesson], share: float, seed: int) -> tuple[list[Lesson], l
     A data set may show one real walk several times. Strolls that share accelerometer readings
     stay on one side, and each scene gives up about `share` of its time.
     """
+    if found and not share:
+        return found, []
     first_seen: dict[bytes, int] = {}
     links = {
         (index, first_seen.setdefault(before.tobytes() + after.tobytes(), index))

@@ -17,7 +17,15 @@ from reckoning_common.export import load_weights, pack_model
 from reckoning_common.inference import resolve_device
 from reckoning_common.model_file import ModelCard, ModelFile
 from reckoning_common.outputs import refuse_existing
-from vifit_ros.core.architecture import LSTM, PAPER, PRODUCT, SHIPPED, Architecture, prepare_model
+from vifit_ros.core.architecture import (
+    LSTM,
+    PAPER,
+    PRODUCT,
+    SHIPPED,
+    Architecture,
+    Model,
+    prepare_model,
+)
 from vifit_ros.core.attitude import BINS, TOKEN_S
 from vifit_ros.core.config import Config
 from vifit_ros.core.network import GroundViFiT, PaperViFiT, build_network, example_inputs
@@ -38,7 +46,7 @@ from vifit_ros.training.paper import Windows
 from vifit_ros.training.refilming import PROTOCOL_GAP_S, Pools, Take, takes
 from vifit_ros.training.teacher import frame_masks, lessons, split
 
-SCRATCH_STEPS, FINE_TUNING_STEPS = 8000, 600
+SCRATCH_STEPS, FINE_TUNING_STEPS = 6000, 600
 POOL_SHARES = (0.75, 0.17, 0.08)  # The recordings' walks, phone walks, simulated walks.
 DEFAULTS = Config()
 
@@ -60,8 +68,7 @@ def train(
     before = run.judge(run.parent) if run.parent else None
     if isinstance(run.network, GroundViFiT):
         run.train_gait(run.network)
-        run.fit_filter()
-        run.train_decoder(run.network)
+        run.train_decoder(run.network, run.fit_filter())
     else:
         run.train_windowed(run.network)
     file = run.pack()
@@ -104,6 +111,7 @@ class Training:
         self._scenes, self._aside = (
             list(zip(walks, frame_masks(walks, part), strict=True)) for part in (taught, aside)
         )
+        self._aside = [(walks, masks) for walks, masks in self._aside if masks]
         self.amounts = {
             name: round(float(sum(np.ptp(lesson.stroll.t) for lesson in part)))
             for name, part in (("trained_s", taught), ("set_aside_s", aside))
@@ -129,16 +137,17 @@ class Training:
 
         self.loop.run("Learning gaits", parameters, loss_of, self._steps, self._rate)
 
-    def fit_filter(self) -> None:
-        """Stage 2: the filter's noise."""
+    def fit_filter(self) -> Model:
+        """Stage 2: the filter's noise. Returns the model so far."""
+        model = prepare_model(self.pack(), "cpu")
         if "noise" not in self.loop.notes:
-            model = prepare_model(self.pack(), "cpu")
             replays = record_tracks(self._takes("Running the filter", self._scenes, 0, 1), model)
             self.loop.notes["noise"] = fit_noise(replays, model.noise, self._progress)
+        return model._replace(noise=self.loop.notes["noise"])
 
-    def train_decoder(self, network: GroundViFiT) -> None:
+    def train_decoder(self, network: GroundViFiT, model: Model) -> None:
         """Stage 3: the vision and FTM encoders and the decoder; then the covariance's scale."""
-        seed, model = self.options.seed, prepare_model(self.pack(), "cpu")
+        seed = self.options.seed
         films = self._steps // 15 if self.options.films < 0 else self.options.films
 
         @cache
@@ -155,7 +164,7 @@ class Training:
         parameters = [parameter for part in parts for parameter in part.parameters()]
         self.loop.run("Learning boxes", parameters, loss_of, self._steps, self._rate)
         held_out = gather_samples(
-            self._takes("Calibrating", self._aside * 2, 0, 3), model, network, seed
+            self._takes("Calibrating", self._aside or self._scenes[::3], 0, 3), model, network, seed
         )
         calibrate(network, held_out)
 
@@ -195,12 +204,9 @@ class Training:
         """Return a model's figures on the walks set aside, with a frame shown every 2.9 s."""
         method, parts = method_of(prepare_model(file, "cpu"), self._config), []
         for walks, masks in self._aside:
-            if masks:
-                stride = max(2, round(PROTOCOL_GAP_S * walks.recording().frame_rate_hz))
-                shown = np.arange(len(walks.frame_t)) % stride == 0
-                parts.append(
-                    (walks.scene, score(walks, method(walks, stride, always), shown, masks))
-                )
+            stride = max(2, round(PROTOCOL_GAP_S * walks.recording().frame_rate_hz))
+            shown = np.arange(len(walks.frame_t)) % stride == 0
+            parts.append((walks.scene, score(walks, method(walks, stride, always), shown, masks)))
         return overall(parts)
 
     def _takes(

@@ -1,0 +1,50 @@
+"""Levelling, the body's projection and the filter, against closed forms."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from vifit_ros.core.attitude import IMU_FEATURES, TILT, cut_tokens, level_all
+from vifit_ros.core.body import lift, project
+from vifit_ros.core.filter import ROW, SIZE, predict
+from vifit_ros.core.noise import pack_noise
+
+LENS = np.array([500.0, 500, 640, 360, 1280, 720, 0, 0, 0, 0])
+
+
+@pytest.mark.parametrize("rate_hz", [10, 200])
+@pytest.mark.parametrize("grip", [(0, 0, 0), (1.5, 0, 0), (0.2, 1.5, 0), (2.8, 0.4, 1)])
+def test_a_steady_turn_is_the_same_however_the_phone_is_held(grip, rate_hz):
+    t = np.arange(0, 6, 1 / rate_hz)
+    attitude = Rotation.from_rotvec(np.outer(0.5 * t, [0, 0, 1])) * Rotation.from_euler("xyz", grip)
+    imu = np.hstack(
+        [attitude.apply(v, inverse=True) for v in ([0, 0, 9.81], [0, 0, 0.5], [20, 0, -40])]
+    )
+    tokens = np.empty((8, IMU_FEATURES), np.float32)
+    heading, north = cut_tokens(level_all(t, imu), tokens, 0.2, t[-1]).T
+    np.testing.assert_allclose(np.angle(heading[1:] / heading[:-1]), 0.1, atol=1e-3)
+    np.testing.assert_allclose(north, north[0] / abs(north[0]) * 20, atol=0.01)
+    np.testing.assert_allclose(tokens[:, :TILT].reshape(-1, 6) - [0, 0, 0, 0, 0, 1], 0, atol=1e-3)
+
+
+@pytest.mark.parametrize("roll", [0, 0.1])
+def test_a_box_lifts_back_to_where_it_was_cast_from(roll):
+    lens, pose = LENS + roll * (np.arange(10) == 6), np.array([8.0, 3, 1.72, 0, 0.3, 2.6, 0])
+    left, right, top, bottom, depth = project(pose, 1j, 0.0, lens)
+    assert right < 640  # To the left on the ground is to the left in the image.
+    for known in (depth, 0):
+        box = np.array([(left + right) / 2, (top + bottom) / 2, known, right - left, bottom - top])
+        assert abs(lift(box, pose, lens) - (8 + 3j)) < 0.6
+
+
+def test_the_jacobian_of_the_motion_model():
+    rows, noise = np.zeros(2, ROW), pack_noise({})[0]
+    rows["t"], rows["gait"], rows["sigma_along"] = [0, 0.1], 1.1 - 0.4j, 0.1
+    rows["state"][0] = np.random.default_rng(0).normal(0, 0.1, SIZE)
+    rows["covariance"][0] = np.eye(SIZE)
+    state, _, cross = predict(rows[0], rows[1], noise)
+    for part in range(SIZE):
+        moved = rows.copy()
+        moved["state"][0, part] += 1e-6
+        slope = (predict(moved[0], moved[1], noise)[0] - state) / 1e-6
+        np.testing.assert_allclose(cross[part], slope, atol=0.03 if part in (9, 10) else 1e-3)
