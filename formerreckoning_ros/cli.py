@@ -161,7 +161,7 @@ def train(
     preset: Preset = None,
     model: Annotated[Path | None, _text("FILE", "Fine-tune this in place of the preset's.")] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Start with new weights.")] = False,
-    minutes: Annotated[float | None, _text("M", "Time budget, in place of the default.")] = None,
+    minutes: Annotated[float | None, _text("M", "About how long to work, on one core.")] = None,
     seed: Seed = 0,
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run.")] = False,
     terms: Annotated[

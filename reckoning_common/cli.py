@@ -120,3 +120,8 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: i
         ).rstrip()
         for line in lines
     )
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a table for the docs."""
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

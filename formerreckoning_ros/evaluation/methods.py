@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.core.config import Config, without_network
 from formerreckoning_ros.core.estimate import Start
 from formerreckoning_ros.core.estimator import Estimator
 from formerreckoning_ros.evaluation.metrics import Comparison, compare
@@ -35,7 +35,7 @@ def method_configs(config: Config) -> dict[str, Config]:
     """Return the settings of each method, simplest first."""
     configs = {
         INTEGRATION: config.changed(use_network=False, use_constraints=False),
-        FILTER: config.changed(use_network=False),
+        FILTER: without_network(config),
     }
     return configs | ({WHOLE: config} if config.use_network else {})
 

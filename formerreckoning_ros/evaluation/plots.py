@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Ellipse
 
 from formerreckoning_ros.evaluation.methods import FILTER, INTEGRATION, DriveResult
@@ -16,20 +17,32 @@ COLOURS = {INTEGRATION: "#999999", FILTER: "#E69F00"}
 MAIN_COLOUR, TRUTH_COLOUR = "#0072B2", "#111111"
 ELLIPSES = 8
 MOST_POINTS = 4000  # more than a plot has pixels across
+SPEED_SPAN_S = 1.0  # evens out the noise of a GNSS track
 Z_95 = 1.96
 
 
 def trajectory_figure(result: DriveResult) -> Figure:
     """Draw every method's path over the truth, seen from above."""
-    figure = Figure(figsize=(8, 6.4), layout="compressed")
+    figure = _figure_above_legend(8, 6.4, legend_share=0.09)
     _draw_paths(figure.subplots(), result)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="lower center", ncols=3, frameon=False)
+    return figure
+
+
+def overview_figure(results: list[DriveResult]) -> Figure:
+    """Draw several drives side by side, three to a row."""
+    rows = -(-len(results) // 3)
+    figure = Figure(figsize=(13, 4.2 * rows), layout="constrained")
+    for index, result in enumerate(results):
+        _draw_paths(figure.add_subplot(rows, 3, index + 1), result)
+    entries = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside lower center", ncols=6, frameon=False)
     return figure
 
 
 def error_figure(result: DriveResult) -> Figure:
     """Draw the error over time and over distance, the speed, and the error by segment length."""
-    figure = Figure(figsize=(11, 6.5), layout="constrained")
+    figure = _figure_above_legend(11, 6.5, legend_share=0.06)
     over_time, over_distance, speed, last = figure.subplots(2, 2).flat
     truth = result.main.truth
     _draw_errors(over_time, result, truth.t - truth.t[0], "time (s)")
@@ -46,8 +59,13 @@ def error_figure(result: DriveResult) -> Figure:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(entries.values(), entries, loc="lower center", ncols=5, frameon=False)
     return figure
+
+
+def _figure_above_legend(width_in: float, height_in: float, legend_share: float) -> Figure:
+    layout = ConstrainedLayoutEngine(rect=(0, legend_share, 1, 0.99 - legend_share))
+    return Figure(figsize=(width_in, height_in), layout=layout)
 
 
 def _style(result: DriveResult, method: str) -> dict[str, Any]:
@@ -99,7 +117,7 @@ def _draw_ellipses(axes: Axes, comparison: Comparison) -> None:
         label = "published 95 % region" if index == 0 else None
         centre = tuple(estimate.position[row, :2])
         axes.add_patch(
-            Ellipse(centre, width, height, angle=angle, color=MAIN_COLOUR, alpha=0.12, label=label)
+            Ellipse(centre, width, height, angle=angle, color=MAIN_COLOUR, alpha=0.08, label=label)
         )
 
 
@@ -135,7 +153,9 @@ def _draw_speed(axes: Axes, result: DriveResult) -> None:
 
     def speed(position: np.ndarray, body_velocity: np.ndarray | None) -> np.ndarray:
         if body_velocity is None:
-            return np.asarray(np.abs(np.gradient(planar(position), t)))
+            before, after = ((t + side * SPEED_SPAN_S / 2).clip(0, t[-1]) for side in (-1, 1))
+            path = planar(position)
+            return np.abs(np.interp(after, t, path) - np.interp(before, t, path)) / (after - before)
         return body_velocity[:, 0] if signed else np.abs(body_velocity[:, 0])
 
     true_speed = speed(truth.position, truth.body_velocity)

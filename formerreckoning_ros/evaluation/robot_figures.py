@@ -22,7 +22,7 @@ from formerreckoning_ros.recordings import open_recording
 from formerreckoning_ros.recordings.recording import Recording
 from formerreckoning_ros.recordings.simulator import Vehicle, follow, random_scenario, simulate
 from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario
-from reckoning_common.cli import new_app, run_app
+from reckoning_common.cli import markdown_table, new_app, run_app
 
 # Seeds that neither training nor the choice of any constant has used.
 SEEDS = range(7000, 7060)
@@ -84,8 +84,7 @@ def wheel_fault_errors(vehicle: Vehicle, seed: int) -> tuple[float, float, float
 
 
 def _table(title: str, header: Sequence[str], rows: Iterator[Sequence[str]]) -> str:
-    lines = ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows)]
-    return "\n".join([f"### {title}", "", *lines, ""])
+    return f"### {title}\n\n{markdown_table(header, rows)}\n"
 
 
 def _parked_rows() -> Iterator[Sequence[str]]:

@@ -75,8 +75,10 @@ class Trajectory:
     def laid_over(self, truth: "Trajectory") -> Self:
         """Turn about z and shift onto truth with the same stamps; never scale.
 
-        The first poses are made to agree. Without attitudes, the whole paths are fitted instead.
+        The first poses are made to agree. Without attitudes, the whole paths are fitted instead,
+        and the position covariance, which is that of the drift since the start, no longer applies.
         """
+        covariance = self.position_covariance
         if self.quaternion is not None and truth.quaternion is not None:
             own, true = (Rotation.from_quat(each.quaternion[0]) for each in (self, truth))  # type: ignore[index]
             _, _, z, w = (true * own.inv()).as_quat()
@@ -84,8 +86,9 @@ class Trajectory:
         else:
             pivot, target = self.position.mean(axis=0), truth.position.mean(axis=0)
             yaw = best_yaw(planar(self.position - pivot), planar(truth.position - target))
+            covariance = None
         turn = Rotation.from_rotvec([0, 0, yaw])
-        matrix, covariance = turn.as_matrix(), self.position_covariance
+        matrix = turn.as_matrix()
         attitude = None if self.quaternion is None else turn * Rotation.from_quat(self.quaternion)
         return replace(
             self,
