@@ -18,10 +18,10 @@ STRANGER_TURNS = (0.08, 0.2, 0.4)  # m/s, between anyone's velocities on two leg
 ERROR_WALKS = (0.05, 0.3, 1.2)  # m^2/s, of a range's error.
 RANGE_WALKS = (0.5, 1.0, 2.0)  # m^2/s, of anyone's range.
 STRANGER_RANGE_M, STRANGER_RANGE_M2 = 9.0, 30.0
-# A logistic regression on walks/train with passers-by added. The time watched counts against a
-# pair, because by then a true one would have shown it.
-MOTION_WEIGHT, RANGE_WEIGHT, RHYTHM_WEIGHT, WATCHED_WEIGHT = 0.27, 0.5, 5.4, -5.0
-PRIOR_LOG_ODDS = 0.5
+# From a logistic regression on walks/train with passers-by added; the last two were then set by
+# running it. Time watched counts against a pair, because by then a true one would have shown it.
+MOTION_WEIGHT, RANGE_WEIGHT, RHYTHM_WEIGHT, WATCHED_WEIGHT = 0.27, 0.5, 5.4, -4.4
+PRIOR_LOG_ODDS = 0.8
 
 
 @njit(cache=True)
@@ -78,7 +78,7 @@ def _as_owner(legs: np.ndarray, slip: float, expected: complex, compass_sigma: f
 def _motion_evidence(
     rows: np.ndarray, steps: np.ndarray, expected: complex, compass_sigma: float
 ) -> float:
-    """Return the log likelihood ratio of the path: as this phone's owner's, against a stranger's."""
+    """Return the path's log likelihood ratio: this phone's owner against a stranger."""
     legs, owner, stranger = _legs(rows, steps), np.zeros(3), np.zeros(3)
     for kind in range(3):
         owner[kind] = _as_owner(legs, PHONE_SLIPS[kind], expected, compass_sigma)
@@ -172,7 +172,7 @@ def evidence(
     lens: np.ndarray,
     noise: np.ndarray,
 ) -> float:
-    """Return how much a track's recent rows and a phone's steps speak for one person, in log odds."""
+    """Return the log odds that a track's recent rows and a phone's steps are one person's."""
     watched = (rows[-1]["t"] - max(rows[0]["t"], steps[0]["t"])) / SPAN_S
     return (
         MOTION_WEIGHT * _motion_evidence(rows, steps, expected, compass_sigma)

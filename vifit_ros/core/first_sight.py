@@ -109,7 +109,7 @@ def _unseen_odds(pose: np.ndarray, sight_m: float, lens: np.ndarray, noise: np.v
 def _shape_score(
     pose: np.ndarray, velocity: complex, row: np.void, lens: np.ndarray, noise: np.void
 ) -> float:
-    """Return the log likelihood of the box's shape: someone in mid-stride is wider from the side."""
+    """Return the log likelihood of the box's shape: a stride is wider from the side."""
     left, right, top, bottom, _ = project(pose, velocity, row["stance"], lens)
     x, y, _, width, height = row["box"]
     if min(x, lens[WIDTH] - x) < 0.55 * width or min(y, lens[HEIGHT] - y) < 0.52 * height:

@@ -66,7 +66,7 @@ class Reconstructor:
         self._tracker = self._new_tracker()
         self._newest_t = self._camera_t = -inf
         self._camera_lag_s: float | None = None  # Only if arrival times are on the camera's clock.
-        self._awaited: Phone | None = None
+        self._awaited: str | None = None  # The phone that the next frame is waiting for.
 
     def set_camera(self, camera: Camera) -> None:
         """Say what is known of the camera. A change starts the tracks afresh."""
@@ -119,6 +119,11 @@ class Reconstructor:
             if self._newest_t == -inf:
                 self._clock.begin(t)
             self._newest_t = t
+        if (
+            self._awaited not in (None, item.phone)
+            and t <= self._clock.next_t + self.config.max_wait
+        ):
+            return []
         return self._release()
 
     def advance(self, t: float) -> list[Frame]:
@@ -219,9 +224,12 @@ class Reconstructor:
         # Part of the wait is always served, for the first samples of a phone not yet heard.
         if waited_s < max_wait_s / 4 or not self._clock.waiting:
             return False
-        if not (self._awaited and self._awaited.awaited(t)):
-            self._awaited = next((p for p in self._phones.values() if p.awaited(t)), None)
+        phone = None if self._awaited is None else self._phones.get(self._awaited)
+        if not (phone and phone.awaited(t)):
+            phones = reversed(self._phones.items())
+            self._awaited = next((name for name, phone in phones if phone.awaited(t)), None)
         return self._awaited is None
 
     def _step(self) -> list[Frame]:
+        self._awaited = None
         return self._tracker.step(self._clock.take(), self._clock.period_s)

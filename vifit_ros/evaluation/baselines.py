@@ -18,7 +18,7 @@ from vifit_ros.recordings.walks import Subject, Walks
 # end of a window, returns the window's boxes.
 Extrapolation = Callable[[Subject, list[int], int, int], np.ndarray]
 STEP_LENGTH_M = 0.6  # The paper's.
-# Per second, in units of a detection's noise; the best of a coarse search on walks/train.
+# A speed per second in units of a detection's noise, and the time over which it fades. Not tuned.
 KALMAN_SPEED, KALMAN_TIME_S = 30.0, 6.0
 
 

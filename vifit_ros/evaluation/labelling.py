@@ -5,29 +5,55 @@ from dataclasses import replace
 
 import numpy as np
 
+from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
+from vifit_ros.core.inputs import CameraFrame
 from vifit_ros.core.phone import MAX_ACCEL, MAX_GYRO
 from vifit_ros.core.reconstructor import Reconstructor
 from vifit_ros.core.scene import apply_settings
 from vifit_ros.recordings.recording import Recording
+from vifit_ros.recordings.variations import edit_frames
 from vifit_ros.recordings.walks import Walks, gather
+
+AGREEMENT = 0.9  # Of a track's bound frames, that must name one phone for it to be that phone's.
 
 
 def label(recording: Recording, config: Config) -> Walks:
-    """Return the recording with its camera known, and with each phone's boxes under its name."""
-    walks = gather(recording)
-    for subject in walks.subjects.values():
+    """Return the people with phones, named after them, on the camera's clock and with it known."""
+    ids: set[str] = set()
+    phones: set[str] = set()
+    for item in recording.inputs():
+        if isinstance(item, CameraFrame):
+            ids.update(detection.id for detection in item.detections or ())
+        else:
+            phones.add(item.phone)
+    camera = apply_settings(recording.camera, config)
+    owners, offsets_s = {phone: phone for phone in phones}, {}
+    if None in camera or recording.arrivals or not (phones <= ids or ids <= phones):
+        camera, matched, offsets_s = _watch(recording, config)
+        owners = matched | owners
+
+    def rename(frame: CameraFrame) -> CameraFrame:
+        owned = (
+            d for d in frame.detections or () if d.id in owners and min(d.width, d.height) >= 2
+        )
+        return CameraFrame(frame.t, [d._replace(id=owners[d.id]) for d in owned])
+
+    walks = gather(edit_frames(recording, lambda: rename))
+    for name, subject in walks.subjects.items():
         accel, gyro = (np.linalg.norm(subject.imu[:, at : at + 3], axis=1) for at in (0, 3))
         sound = np.flatnonzero((accel < MAX_ACCEL) & (gyro < MAX_GYRO) & np.isfinite(subject.imu_t))
         sound = sound[np.unique(subject.imu_t[sound], return_index=True)[1]]
-        subject.imu_t, subject.imu = subject.imu_t[sound], subject.imu[sound]
-        subject.boxes[~(subject.boxes[:, 3:] >= 2).all(1)] = np.nan
-    walks.camera = apply_settings(recording.camera, config)
-    phones = {name: s for name, s in walks.subjects.items() if s.has_phone}
-    named = all(np.isfinite(subject.boxes).any() for subject in phones.values())
-    if named and None not in walks.camera and not recording.arrivals:
-        return walks
+        subject.imu_t, subject.imu = (
+            subject.imu_t[sound] + offsets_s.get(name, 0),
+            subject.imu[sound],
+        )
+        subject.ftm_t = subject.ftm_t + offsets_s.get(name, 0)
+    return replace(walks, camera=camera)
 
+
+def _watch(recording: Recording, config: Config) -> tuple[Camera, dict[str, str], dict[str, float]]:
+    """Run with every frame; return the camera, each track id's phone, and the clock offsets."""
     reconstructor = Reconstructor(config.changed(smoothing_delay=0), recording.camera)
     votes: dict[str, Counter[str]] = {}
     offsets_s: dict[str, float] = {}
@@ -37,13 +63,10 @@ def label(recording: Recording, config: Config) -> Walks:
             for track in frame.tracks:
                 if track.seen and track.phone:
                     votes.setdefault(track.id, Counter())[track.phone] += 1
-    for name, counter in votes.items():
-        phone, count = counter.most_common(1)[0]
-        if name in walks.subjects and name not in phones and count > 0.9 * counter.total():
-            boxes = walks.subjects.pop(name).boxes
-            np.copyto(phones[phone].boxes, boxes, where=np.isfinite(boxes[:, :1]))
-    for name, subject in phones.items():
-        subject.imu_t, subject.ftm_t = (
-            t + offsets_s.get(name, 0) for t in (subject.imu_t, subject.ftm_t)
-        )
-    return replace(walks, camera=reconstructor.camera)
+    owners = {
+        name: phone
+        for name, counter in votes.items()
+        for phone, count in counter.items()
+        if count > AGREEMENT * counter.total()
+    }
+    return reconstructor.camera, owners, offsets_s

@@ -188,9 +188,10 @@ def _page(comparison: Comparison, result: dict[str, Any]) -> Report:
     page, records = Report("ViFiT evaluation"), comparison.records()
     page.paragraph(
         f"Each method was shown one frame in {comparison.stride} of {len(result['recordings'])} "
-        f"recording(s). {result['scored_frames']} hidden boxes are scored: those of people with a "
-        "phone who were in the last shown frame. A missing box counts as IoU 0. Track ids that name "
-        "no phone were first matched to phones with every frame in view. Figures are means over scenes."
+        f"recording(s). {result['scored_frames']} hidden boxes are scored: those of people "
+        "with a phone who were in the last shown frame. A missing box counts as IoU 0. Track ids "
+        "that name no phone were first matched to phones with every frame in view. Figures are "
+        "means over scenes."
     )
     page.table(*method_table(result))
     page.paragraph(KEY)
@@ -201,7 +202,7 @@ def _page(comparison: Comparison, result: dict[str, Any]) -> Report:
     inside = result["methods"]["ViFiT"]["overall"]["inside_95"]
     if np.isfinite(inside):
         page.heading("Is the uncertainty honest?")
-        caption = f"Dotted: perfectly honest. Overall, {inside:.1%} of true centres lie in the 95 % region."
+        caption = f"Dotted: ideal. Overall, {inside:.1%} of true centres lie in the 95 % region."
         page.figure(honesty_plot(records["ViFiT"]), caption)
     page.heading("Tracks over the truth")
     for scene, (walks, tables, shown) in comparison.examples.items():
