@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from reckoning_common.cli import SetOption, needing_ros, new_app, run_app
+from reckoning_common.cli import ParamsFile, Seed, SetOption, needing_ros, new_app, run_app, valued
 
 app = new_app("Odometry for wheeled vehicles from an IMU alone.")
 
@@ -32,31 +32,25 @@ class Vehicle(StrEnum):
     car = "car"
 
 
-def _text(metavar: str, description: str) -> Any:
-    return Option(metavar=metavar, help=description, show_default=False)
-
-
 KINDS = "A bag, a KITTI drive, a CSV log or an npz file"
 Inputs = Annotated[list[Path], Argument(metavar="INPUT", help=f"{KINDS}, or a folder of them.")]
-NewBag = Annotated[Path, _text("BAG", "The bag folder to create.")]
-Preset = Annotated[str | None, _text("NAME", "robot (the default), car or kitti.")]
-Model = Annotated[Path | None, _text("FILE", "A model from `train`, in place of the preset's.")]
+NewBag = Annotated[Path, valued("BAG", "The bag folder to create.")]
+Preset = Annotated[str | None, valued("NAME", "robot (the default), car or kitti.")]
+Model = Annotated[Path | None, valued("FILE", "A model from `train`, in place of the preset's.")]
 NoNetwork = Annotated[bool, Option("--no-network", help="Use the filter alone.")]
-ParamsFile = Annotated[Path | None, _text("YAML", "Settings, flat or as ROS parameters.")]
-ImuTopic = Annotated[str | None, _text("TOPIC", "Needed only if a bag has several Imu topics.")]
-WheelTopic = Annotated[str | None, _text("TOPIC", "Use wheel odometry; for npz, any name.")]
+ImuTopic = Annotated[str | None, valued("TOPIC", "Needed only if a bag has several Imu topics.")]
+WheelTopic = Annotated[str | None, valued("TOPIC", "Use wheel odometry; for npz, any name.")]
 TruthSource = Annotated[
-    str | None, _text("SOURCE", "A topic, tf:FRAME, a TUM file, or a folder of TUM files.")
+    str | None, valued("SOURCE", "A topic, tf:FRAME, a TUM file, or a folder of TUM files.")
 ]
-Units = Annotated[str | None, _text("LIST", "Units of a CSV log, such as ms,deg/s,g.")]
+Units = Annotated[str | None, valued("LIST", "Units of a CSV log, such as ms,deg/s,g.")]
 Columns = Annotated[
-    str | None, _text("LIST", "Columns of a CSV log, such as t,_,ax,ay,az,gx,gy,gz.")
+    str | None, valued("LIST", "Columns of a CSV log, such as t,_,ax,ay,az,gx,gy,gz.")
 ]
 InitOption = Annotated[
     Init, Option(help="Start from rest, or from the first true pose and velocity.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier result files.")]
-Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random numbers.")]
 
 
 def _request(context: typer.Context) -> Any:
@@ -70,7 +64,7 @@ def _request(context: typer.Context) -> Any:
 def run(
     context: typer.Context,
     inputs: Inputs,
-    out: Annotated[Path, _text("DIR", "Folder for the results, named after each input.")],
+    out: Annotated[Path, valued("DIR", "Folder for the results, named after each input.")],
     preset: Preset = None,
     model: Model = None,
     no_network: NoNetwork = False,
@@ -101,7 +95,7 @@ def evaluate(
     context: typer.Context,
     inputs: Inputs,
     out: Annotated[
-        Path | None, _text("DIR", "Folder for the report; reports/TIME if unset.")
+        Path | None, valued("DIR", "Folder for the report; reports/TIME if unset.")
     ] = None,
     preset: Preset = None,
     model: Model = None,
@@ -109,10 +103,10 @@ def evaluate(
     init: InitOption = Init.rest,
     estimate: Annotated[
         Path | None,
-        _text("PATH", "Score saved poses: a TUM file, a folder of them, or a bag's /odom."),
+        valued("PATH", "Score saved poses: a TUM file, a folder of them, or a bag's /odom."),
     ] = None,
     score_from: Annotated[
-        list[str] | None, _text("[NAME=]SECONDS", "Leave a drive's beginning unscored.")
+        list[str] | None, valued("[NAME=]SECONDS", "Leave a drive's beginning unscored.")
     ] = None,
     imu_topic: ImuTopic = None,
     wheel_topic: WheelTopic = None,
@@ -157,18 +151,20 @@ def check(
 def train(
     context: typer.Context,
     inputs: Inputs,
-    out: Annotated[Path, _text("MODEL", "The model file to create.")],
+    out: Annotated[Path, valued("MODEL", "The model file to create.")],
     preset: Preset = None,
-    model: Annotated[Path | None, _text("FILE", "Fine-tune this in place of the preset's.")] = None,
+    model: Annotated[
+        Path | None, valued("FILE", "Fine-tune this in place of the preset's.")
+    ] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Start with new weights.")] = False,
-    minutes: Annotated[float | None, _text("M", "About how long to work, on one core.")] = None,
+    minutes: Annotated[float | None, valued("M", "About how long to work, on one core.")] = None,
     seed: Seed = 0,
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run.")] = False,
     terms: Annotated[
-        str | None, _text("TEXT", "The data's terms of use, kept in the model.")
+        str | None, valued("TEXT", "The data's terms of use, kept in the model.")
     ] = None,
     imu_topic: ImuTopic = None,
-    wheel_topic: Annotated[str | None, _text("TOPIC", "Wheel odometry, as the teacher.")] = None,
+    wheel_topic: Annotated[str | None, valued("TOPIC", "Wheel odometry, as the teacher.")] = None,
     truth: TruthSource = None,
     units: Units = None,
     columns: Columns = None,
@@ -186,7 +182,7 @@ def train(
 def convert(
     context: typer.Context,
     inputs: Inputs,
-    out: Annotated[Path, _text("BAG", "The bag to create; for several inputs, a folder of bags.")],
+    out: Annotated[Path, valued("BAG", "The bag to create; for several inputs, a folder of bags.")],
     imu_topic: ImuTopic = None,
     wheel_topic: WheelTopic = None,
     truth: TruthSource = None,
@@ -221,10 +217,10 @@ def play(
     bag: Annotated[Path, Argument(metavar="BAG", help="A ROS 1 or ROS 2 bag.")],
     rate: Annotated[float, Option(metavar="R", help="Multiple of real time.")] = 1.0,
     loop: Annotated[bool, Option("--loop", help="Play until interrupted.")] = False,
-    topic: Annotated[list[str] | None, _text("TOPIC", "Play only this; may be repeated.")] = None,
-    exclude: Annotated[list[str] | None, _text("TOPIC", "Leave this out.")] = None,
+    topic: Annotated[list[str] | None, valued("TOPIC", "Play only this; may be repeated.")] = None,
+    exclude: Annotated[list[str] | None, valued("TOPIC", "Leave this out.")] = None,
     wait_for: Annotated[
-        list[str] | None, _text("TOPIC", "Start once this has a subscriber.")
+        list[str] | None, valued("TOPIC", "Start once this has a subscriber.")
     ] = None,
 ) -> None:
     """Publish a bag with /clock. Needs ROS 2."""

@@ -8,12 +8,21 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from reckoning_common.errors import ReckoningError
 
+
+def valued(metavar: str, description: str) -> Any:
+    """Declare an option that takes a value, and whose help needs no default."""
+    return typer.Option(metavar=metavar, help=description, show_default=False)
+
+
+ParamsFile = Annotated[Path | None, valued("YAML", "Settings, flat or as ROS parameters.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Seed of the random numbers.")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=YAML_VALUE", help="Change one setting; may be repeated."),
