@@ -12,6 +12,8 @@ from reckoning_common.settings import Device, Settings
 
 PRODUCT = "formerreckoning"
 PACKAGE = Path(__file__).parents[1]
+# Cars shake alike but for a scale, which the filter learns; so one network serves them all.
+SHIPPED_MODELS = {"robot": "robot", "car": "kitti", "kitti": "kitti"}
 
 Vector3 = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
@@ -113,6 +115,7 @@ class Config(Settings):
     )
 
     still_speed: float = _noise(0.03, "Least speed that rules out a standstill, m/s.")
+    still_muffling: float = _noise(0.0, "Time constant that takes an engine out of the shake, s.")
     still_gyro_shake: float = _noise(0.05, "Most gyro vibration at rest, RMS rad/s.")
     still_accel_shake: float = _noise(0.5, "Most accelerometer vibration at rest, RMS m/s^2.")
     still_accel: float = _noise(0.02, "Least acceleration that ends a standstill, m/s^2.")
@@ -132,6 +135,7 @@ class Config(Settings):
     correction_time: float = Field(
         1.0, gt=0, le=1e4, description="Time over which corrections reach the published pose, s."
     )
+    velocity_std_scale: float = _noise(1.0, "Published velocity deviation over the filter's own.")
     twist_noise: float = _noise(0.01, "Vibration in a single published velocity, m/s.")
 
 
@@ -144,9 +148,28 @@ def load_config(chosen: Mapping[str, Any]) -> tuple[Config, ModelFile | None]:
     asked = Config.build(chosen)
     model = None
     if asked.use_network or asked.model:
-        shipped = PACKAGE / "models" / f"{asked.preset}.safetensors"
+        shipped = PACKAGE / "models" / f"{SHIPPED_MODELS[asked.preset]}.safetensors"
         model = ModelFile.load(Path(asked.model).expanduser() if asked.model else shipped, PRODUCT)
     fitted = model.card.settings if model else {}
     name = Config.build(chosen, {k: v for k, v in fitted.items() if k == "preset"}).preset
+    preset, alone = _read_preset(name)
+    layers = preset, {} if asked.use_network else alone, fitted, chosen, {"preset": name}
+    return Config.build(*layers), model
+
+
+def preset_config(name: str) -> Config:
+    """A preset as it stands, with nothing from a model or the user."""
+    return Config.build(_read_preset(name)[0], {"preset": name})
+
+
+def without_network(config: Config) -> Config:
+    """The filter alone, tuned for that wherever the config still has its preset's values."""
+    usual, alone = preset_config(config.preset), _read_preset(config.preset)[1]
+    retuned = {k: v for k, v in alone.items() if getattr(config, k) == getattr(usual, k)}
+    return config.changed(use_network=False, **retuned)
+
+
+def _read_preset(name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A preset's settings, and those that replace them when the network is off."""
     preset = yaml.safe_load((PACKAGE / "presets" / f"{name}.yaml").read_text()) or {}
-    return Config.build(preset, fitted, chosen, {"preset": name}), model
+    return preset, preset.pop("without_network", {})

@@ -44,6 +44,7 @@ from formerreckoning_ros.core.vehicle import (
 )
 from formerreckoning_ros.core.vibration import (
     add_vibration_noise,
+    muffle,
     track_roughness,
     track_shake_levels,
 )
@@ -171,14 +172,15 @@ def restart(s: Record, c: Record) -> None:
 
 
 @compiled
-def track_readings(s: Record, gyro: Vector, accel: Vector, dt: float) -> None:
+def track_readings(s: Record, c: Record, gyro: Vector, accel: Vector, dt: float) -> None:
     """Keep the sample, its smoothed value and the vibration about that."""
     share = min(1.0, max(dt / SMOOTHING_S, 1 / (s.samples + 1)))
     track_roughness(s, gyro, accel, dt)
     store(s.gyro, gyro)
     store(s.accel, accel)
-    gyro_shake = subtract(gyro, vector(s.smooth_gyro))
-    accel_shake = subtract(accel, vector(s.smooth_accel))
+    muffle(s, c, gyro + accel, dt)
+    gyro_shake = subtract(vector(s.muffled[1]), vector(s.smooth_gyro))
+    accel_shake = subtract(vector(s.muffled[1], 3), vector(s.smooth_accel))
     if s.samples:
         s.shake[0] += share * (dot(gyro_shake, gyro_shake) - s.shake[0])
         s.shake[1] += share * (dot(accel_shake, accel_shake) - s.shake[1])
@@ -215,7 +217,7 @@ def take_sample(s: Record, c: Record, sample: Record) -> None:
             record_history(s, dt, 1.0)
             if clipped:
                 add_gap_noise(s, c, 1.0, dt)
-    track_readings(s, gyro, accel, dt)
+    track_readings(s, c, gyro, accel, dt)
 
     if not s.samples:
         set_priors(s, c)

@@ -119,7 +119,7 @@ def write_twist_covariance(s: Record, c: Record, row: Record) -> None:
             dot(vector(p[VELOCITY + 2], VELOCITY), along),
         )
         for j in range(i + 1):
-            linear = dot(spread, to_odom(s, unit(j)))
+            linear = c.velocity_std_scale**2 * dot(spread, to_odom(s, unit(j)))
             if s.paced and j == 0:
                 linear = s.pace_std**2 * (i == 0)
             angular = p[GYRO_BIAS + i, GYRO_BIAS + j]

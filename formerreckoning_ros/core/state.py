@@ -79,6 +79,7 @@ _FIELDS = {
     "last_gap": (4,),  # length, end, yaw acceleration before, yaw rate after
     # Standstill
     "shake": (2,),  # mean square of gyro and accelerometer about their smoothed values
+    "muffled": (2, 6),  # the readings after one and two low-pass stages
     "usual_shake": (2,),
     "least_shake": (2,),
     "roughness": (6,),  # variance of each axis from sample to sample

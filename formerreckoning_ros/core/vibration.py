@@ -29,6 +29,15 @@ def track_roughness(s: Record, gyro: Vector, accel: Vector, dt: float) -> None:
 
 
 @compiled
+def muffle(s: Record, c: Record, readings: Record, dt: float) -> None:
+    """Low-pass the six readings twice, so that an idling engine does not pass for driving."""
+    share = min(1.0, max(dt / (c.still_muffling + 1e-9), 1 / (s.samples + 1)))
+    for axis in range(6):
+        s.muffled[0, axis] += share * (readings[axis] - s.muffled[0, axis])
+        s.muffled[1, axis] += share * (s.muffled[0, axis] - s.muffled[1, axis])
+
+
+@compiled
 def track_shake_levels(s: Record, dt: float) -> None:
     """Follow the usual shake of gyro and accelerometer, its floor and its recent peak."""
     for k in range(2):

@@ -14,6 +14,15 @@ gap_turn_noise: 0.02
 gap_bend: 1.0
 still_speed: 0.1
 still_accel: 0.04
-still_gyro_shake: 0.02
-still_accel_shake: 0.4
+still_muffling: 0.04
+still_gyro_shake: 0.0015
+still_accel_shake: 0.045
 twist_noise: 0.04
+slip_noise: 0.005
+correction_time: 0.5
+
+# The network learned one car. Another's wheelbase and wheels differ by a scale, which the filter
+# finds, and it shakes more or less strongly, which misleads the velocity head.
+network_match_weight: 0.12
+network_velocity_weight: 0.0
+network_scale_std: 0.06

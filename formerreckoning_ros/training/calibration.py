@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import ACCEL, GYRO, Mount
-from formerreckoning_ros.core.state import RISE, SIDE
+from formerreckoning_ros.core.state import GYRO_BIAS, RISE, SIDE
 from formerreckoning_ros.training.taught_run import Teaching, run
 from formerreckoning_ros.training.teacher import TEACHER_PERIOD_S, Lesson
 
@@ -74,8 +74,8 @@ def find_mount(lessons: list[Lesson]) -> Rotation:
         known = np.isfinite(expected)
         products.append((expected[known] * np.conj(felt[known] - felt[known].mean())).sum())
     # Wheel slip and an IMU away from the axle blur the angle; the filter finds what is left.
-    quarter_turns = round(float(np.angle(sum(products))) / (np.pi / 2))
     yaw = float(np.angle(sum(products)))
+    quarter_turns = round(yaw / (np.pi / 2))
     square = abs(yaw - quarter_turns * np.pi / 2) < np.pi / 8
     return Rotation.from_euler("z", quarter_turns * np.pi / 2 if square else yaw) * level
 
@@ -119,12 +119,14 @@ def calibrate(
     speeds = [abs(lesson.speed[np.isfinite(lesson.speed)]) for lesson in lessons]
     fit(max_speed=max(config.max_speed, SPEED_MARGIN * np.percentile(np.concatenate(speeds), 99)))
     fit(start_speed_std=max(config.start_speed_std, np.sqrt(np.mean([v[0] ** 2 for v in speeds]))))
-    biases = np.array([yaw_rate_bias(lesson) for lesson in lessons])
-    if len(biases := biases[np.isfinite(biases)]) >= REPEATS:
-        if abs(np.median(biases) - config.gyro_bias[2]) > biases.std():
-            fit(gyro_bias=[*config.gyro_bias[:2], np.median(biases)])
 
     ends = np.array([run(lesson, config, Teaching(lesson)).state.x for lesson in lessons])
+    # Gravity shows the filter the bias about x and y; only the teacher's heading shows the third.
+    biases = np.column_stack([ends[:, GYRO_BIAS : GYRO_BIAS + 2], [*map(yaw_rate_bias, lessons)]])
+    if len(biases := biases[np.isfinite(biases[:, 2])]) >= REPEATS:
+        usual = np.median(biases, axis=0)
+        repeats = abs(usual - config.gyro_bias) > biases.std(axis=0)
+        fit(gyro_bias=np.where(repeats, usual, config.gyro_bias))
     side, rise = ends[:, SIDE : SIDE + 3], ends[:, RISE : RISE + 3]
     spread = np.maximum(side.std(axis=0), rise.std(axis=0))
     fit(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from formerreckoning_ros.core.config import Config, load_config
+from formerreckoning_ros.core.config import Config, load_config, preset_config
 from formerreckoning_ros.core.speed_source import open_speed_source
 from formerreckoning_ros.recordings.recording import Recording
 from formerreckoning_ros.training.calibration import calibrate
@@ -28,6 +28,8 @@ FOLDS = 3
 STEPS_PER_MINUTE = 150  # for each network; with the tuning, about a minute of one core
 MOST_TUNING_SAMPLES = 250_000
 SWEEP_FACTORS = (3.0, 2.0, 1.5)  # one more sweep for each two minutes
+# Where tuning starts for a network that knows this very vehicle: no speed needs holding.
+OWN_NETWORK = {"cruise_drift": 0.0, "network_scale_std": 0.005, "network_velocity_weight": 0.05}
 # How a model is run, or where one drive began: these do not belong to the vehicle.
 NOT_CARRIED = {"preset", "model", "device", "use_network", "use_constraints"}
 NOT_CARRIED |= {"initial_position", "initial_orientation", "initial_velocity"}
@@ -132,8 +134,7 @@ def train(
         return exam.error_m(config, [open_speed_source(config, model)] * len(exam.lessons))
 
     lessons, calibrated = calibrate(lessons, config, set(chosen))
-    # A learned speed takes over the job of holding one between its steps.
-    fitted = calibrated if "cruise_drift" in chosen else calibrated.changed(cruise_drift=0.0)
+    fitted = calibrated.changed(**{k: v for k, v in OWN_NETWORK.items() if k not in chosen})
     base = old if can_fine_tune(old, lessons) and not options.from_scratch else None
     course = Course(lessons, fitted, options.seed, base)
     steps, folds = max(round(STEPS_PER_MINUTE * options.minutes), 1), min(FOLDS, len(lessons))
@@ -148,7 +149,7 @@ def train(
     if kept:
         model, fitted = old, calibrated
 
-    preset = load_config({"preset": config.preset, "use_network": False})[0].model_dump(mode="json")
+    preset = preset_config(config.preset).model_dump(mode="json")
     everything = fitted.model_dump(mode="json", exclude=NOT_CARRIED)
     changed = {name: value for name, value in everything.items() if value != preset[name]}
     terms = "; ".join(filter(None, [options.terms, model.card.terms]))

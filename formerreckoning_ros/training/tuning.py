@@ -8,9 +8,10 @@ from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.window import Window
 from formerreckoning_ros.core.window_source import Opinion, WindowSource
 
+# Not the spread of the biases: a few drives of one day would make that look too small.
 TUNED = (
     *("network_match_weight", "network_velocity_weight", "network_scale_std"),
-    *("gyro_bias_std", "gyro_bias_drift", "gyro_noise", "gyro_motion_noise"),
+    *("gyro_bias_drift", "gyro_noise", "gyro_motion_noise"),
     *("accel_noise", "accel_motion_noise", "accel_bias_drift", "vibration_noise"),
     *("side_noise", "rise_noise", "side_noise_per_accel", "rise_noise_per_rate", "mount_drift"),
 )
