@@ -25,7 +25,10 @@ def actions(values: Values) -> list[Action]:
     play += ["--wait-for", topics["imu_topic"], "--wait-for", topics["detections_topic"]]
     if is_true(values, "loop"):
         play.append("--loop")
-    started, *viewer = vifit({**values, **topics}, reliable_input=True)
+    # The node's wait for late input is in the bag's time, which a fast player shrinks.
+    rate = float(values["rate"])
+    patience = {"max_wait": min(10.0, rate / 2)} if rate > 1 and not values["params_file"] else {}
+    started, *viewer = vifit({**values, **topics}, reliable_input=True, **patience)
     player = command("vifit", play, ends_launch=not is_true(values, "rviz"))
     return [*once_ready(started, player), started, *viewer]
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from reckoning_common.cli import SetOption, needing_ros, new_app, run_app
+from reckoning_common.cli import ParamsFile, Seed, SetOption, needing_ros, new_app, run_app, valued
 
 app = new_app("Boxes for the camera frames that never came, from the phones of the people in view.")
 
@@ -18,21 +18,15 @@ class Format(StrEnum):
     bag = "bag"
 
 
-def _text(metavar: str, description: str) -> Any:
-    return Option(metavar=metavar, help=description, show_default=False)
-
-
 KINDS = "A bag, a walks npz or a Vi-Fi sequence"
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help=f"{KINDS}, or a tree of them.")]
 KeepEvery = Annotated[int, Option(min=1, metavar="N", help="Keep one camera frame in N.")]
-Model = Annotated[Path | None, _text("FILE", "A model from `train`, in place of the shipped one.")]
+Model = Annotated[Path | None, valued("FILE", "A model from `train`, in place of the shipped one.")]
 Smooth = Annotated[bool, Option("--smooth", help="Use the next real frame as well as the last.")]
 ImuTopics = Annotated[
-    list[str] | None, _text("TOPIC", "The phones' topic, if a bag has several; may be repeated.")
+    list[str] | None, valued("TOPIC", "The phones' topic, if a bag has several; may be repeated.")
 ]
-DetectionsTopic = Annotated[str | None, _text("TOPIC", "Needed only if a bag has several.")]
-ParamsFile = Annotated[Path | None, _text("YAML", "Settings, flat or as ROS parameters.")]
-Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random numbers.")]
+DetectionsTopic = Annotated[str | None, valued("TOPIC", "Needed only if a bag has several.")]
 
 
 def _request(context: typer.Context) -> Any:
@@ -46,7 +40,7 @@ def _request(context: typer.Context) -> Any:
 def fill(
     context: typer.Context,
     inputs: Inputs,
-    out: Annotated[Path, _text("DIR", "Folder for the results, in the same tree as the input.")],
+    out: Annotated[Path, valued("DIR", "Folder for the results, in the same tree as the input.")],
     keep_every: KeepEvery = 1,
     smooth: Smooth = False,
     model: Model = None,
@@ -71,7 +65,7 @@ def evaluate(
     context: typer.Context,
     inputs: Inputs,
     out: Annotated[
-        Path | None, _text("DIR", "Folder for the report; reports/TIME if unset.")
+        Path | None, valued("DIR", "Folder for the report; reports/TIME if unset.")
     ] = None,
     keep_every: Annotated[
         int, Option(min=2, metavar="N", help="Show one frame in N, and score the others.")
@@ -93,14 +87,14 @@ def evaluate(
 def train(
     context: typer.Context,
     inputs: Inputs,
-    out: Annotated[Path, _text("MODEL", "The model file to create.")],
-    model: Annotated[Path | None, _text("FILE", "Fine-tune this, not the shipped model.")] = None,
+    out: Annotated[Path, valued("MODEL", "The model file to create.")],
+    model: Annotated[Path | None, valued("FILE", "Fine-tune this, not the shipped model.")] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Start with new weights.")] = False,
-    steps: Annotated[int | None, _text("N", "Optimiser steps in each stage.")] = None,
+    steps: Annotated[int | None, valued("N", "Optimiser steps in each stage.")] = None,
     seed: Seed = 0,
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run.")] = False,
     terms: Annotated[
-        str | None, _text("TEXT", "The data's terms of use, kept in the model.")
+        str | None, valued("TEXT", "The data's terms of use, kept in the model.")
     ] = None,
     imu_topic: ImuTopics = None,
     detections_topic: DetectionsTopic = None,
@@ -117,7 +111,9 @@ def train(
 def convert(
     context: typer.Context,
     inputs: Inputs,
-    out: Annotated[Path, _text("PATH", "The bag or .npz to create; for several inputs, a folder.")],
+    out: Annotated[
+        Path, valued("PATH", "The bag or .npz to create; for several inputs, a folder.")
+    ],
     keep_every: KeepEvery = 1,
     imu_topic: ImuTopics = None,
     detections_topic: DetectionsTopic = None,
@@ -132,7 +128,7 @@ def convert(
 
 @app.command()
 def simulate(
-    out: Annotated[Path, _text("PATH", "The bag or .npz to create.")],
+    out: Annotated[Path, valued("PATH", "The bag or .npz to create.")],
     duration: Annotated[float, Option(metavar="SECONDS", help="Length of the recording.")] = 60.0,
     phones: Annotated[int, Option(min=0, metavar="N", help="People with a phone.")] = 3,
     passers_by: Annotated[int, Option(min=0, metavar="N", help="People without one.")] = 0,
@@ -155,7 +151,7 @@ def play(
     rate: Annotated[float, Option(metavar="R", help="Multiple of real time.")] = 1.0,
     loop: Annotated[bool, Option("--loop", help="Play until interrupted.")] = False,
     wait_for: Annotated[
-        list[str] | None, _text("TOPIC", "Start once this has a subscriber.")
+        list[str] | None, valued("TOPIC", "Start once this has a subscriber.")
     ] = None,
 ) -> None:
     """Publish a recording with /clock, dropping frames if asked. Needs ROS 2."""

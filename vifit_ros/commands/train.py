@@ -47,5 +47,6 @@ def train_model(options: Mapping[str, Any], out: Path) -> None:
         for when in ("before", "after")
         if result[when]
     ]
-    print(format_table(["", *FIGURES.values()], rows))
+    if rows:
+        print(format_table(["", *FIGURES.values()], rows))
     print(f"model: {out}")

@@ -22,7 +22,8 @@ class Silence:
 
     def note_frame(self, t: float, now_s: float) -> None:
         """Learn from a frame's arrival whether the camera is on the node's clock."""
-        self._lag_s = now_s - t if DETECTOR_LAG_S[0] < now_s - t < DETECTOR_LAG_S[1] else None
+        same_clock = DETECTOR_LAG_S[0] < now_s - t < DETECTOR_LAG_S[1]
+        self._lag_s = max(0.0, now_s - t) if same_clock else None
 
     def tick(self, now_s: float) -> tuple[float | None, bool]:
         """Return the camera's time, if all is silent and it is known; and, once, that no frame
