@@ -15,7 +15,7 @@ from visualization_msgs.msg import MarkerArray
 from walkers_feed import CAMERA, Feed, serialized
 
 from reckoning_common.ros import qos
-from reckoning_common.ros.probe import open_probe, wait_until
+from reckoning_common.ros.probe import open_probe
 from reckoning_common.ros.processes import node_process
 from vifit_ros.core.inputs import CameraFrame, MagSample
 from vifit_ros.recordings.convert import to_message
@@ -32,8 +32,9 @@ def measure(scratch: Path) -> Iterator[Row]:
     # The compass at 10 Hz, which saves minutes of sending.
     thinned = [i for i in walk.inputs() if not isinstance(i, MagSample) or round(i.t * 50) % 5 == 0]
     lap = serialized(replace(walk, inputs=lambda: iter(thinned)))
-    for t in range(WALK_S, LAP_S):
-        lap.append((t, "/detections", encode(to_message(CameraFrame(t, []))[1], DETECTIONS)))
+    for second in range(WALK_S, LAP_S):
+        topic, empty = to_message(CameraFrame(second, []))
+        lap.append((second, topic, encode(empty, DETECTIONS)))
     parameters = CAMERA | {"reliable_input": True, "overlay_size": 320}
     with node_process("vifit_node", parameters, stderr=DEVNULL) as node, open_probe() as probe:
         feed, memory_mb = Feed(probe, qos.LOSSLESS), []
@@ -42,8 +43,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         feed.await_node()
         for start_s in range(0, HOURS * 3600, LAP_S):
             for t, topic, data in lap:
-                due_t = start_s + t - IN_FLIGHT_S
-                wait_until(lambda due_t=due_t: feed.newest_t > due_t, "the node to catch up")  # type: ignore[misc]
+                feed.await_frame(start_s + t - IN_FLIGHT_S)
                 feed.send(topic, later(data, start_s).replace(b"phone", b"%05d" % start_s))
             if start_s + LAP_S >= SETTLED_S:
                 memory_mb.append(process_mb(node.pid))

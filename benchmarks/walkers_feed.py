@@ -67,6 +67,10 @@ class Feed:
                 sleep(early_s)
             self.send(topic, data)
 
+    def await_frame(self, t: float) -> None:
+        """Wait until the node has put out a frame later than t."""
+        wait_until(lambda: self.newest_t > t, "the node to catch up")
+
     def lost(self) -> int:
         """How many messages the node has not taken, by its own count, once it has caught up."""
         before = -1

@@ -21,6 +21,7 @@ from reckoning_common.ros.backlog import Backlog
 from reckoning_common.ros.diagnostics import Diagnostics, Health, InputWatch
 from reckoning_common.ros.parameters import SettingsNode
 from reckoning_common.ros.spin import run_node
+from vifit_ros.core.camera import Camera
 from vifit_ros.core.inputs import CameraFrame, Input
 from vifit_ros.core.tracks import Frame
 from vifit_ros.live.config import NodeConfig
@@ -88,7 +89,7 @@ class VifitNode(SettingsNode):
         return reconstructor
 
     def _begin(self, reconstructor: "Reconstructor") -> None:
-        self._reconstructor, self._camera = reconstructor, None
+        self._reconstructor, self._camera = reconstructor, Camera()
         self.get_logger().info(
             f"ready: {self._imu.topic} and {self._detections.topic} -> {self._filled.topic_name}"
         )

@@ -39,4 +39,5 @@ class Silence:
         self._over |= ends
         if self._silent_s <= LONGEST_TICK_S and not ends:
             return None, False
-        return self.info_t if self._lag_s is None else now_s - self._lag_s, ends
+        info_t, self.info_t = self.info_t, None
+        return info_t if self._lag_s is None else now_s - self._lag_s, ends
