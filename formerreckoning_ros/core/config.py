@@ -88,6 +88,7 @@ class Config(Settings):
     accel_bias_drift: float = _noise(5e-4, "Random walk of that bias, m/s^2/sqrt(s).")
 
     max_speed: float = Field(2.5, gt=0, le=150, description="The vehicle's top speed, m/s.")
+    usual_accel: float = _noise(0.0, "Spread of the speed gained, m/s/sqrt(s); 0 for no bound.")
     side_model: Vector3 = Field(
         (0, 0, 0),
         description="Side speed per speed, per yaw rate, and per speed x side acceleration.",
@@ -100,6 +101,7 @@ class Config(Settings):
     side_noise: float = _noise(0.005, "Side speed that the model misses, over a second, m/s.")
     rise_noise: float = _noise(0.01, "Up speed that the model misses, over a second, m/s.")
     slip_noise: float = _noise(0.002, "Further side and up speed for each m/s of speed.")
+    doubt_noise: float = _noise(0.0, "Further side and up speed for each m/s of speed deviation.")
     side_noise_per_accel: float = _noise(0.02, "Further side speed for each m/s^2 sideways, s.")
     rise_noise_per_rate: float = _noise(0.05, "Further up speed for each rad/s of pitch rate, m.")
     gap_tilt_noise: float = _noise(0.01, "Tilt that a gap of one second hides, rad.")

@@ -39,6 +39,7 @@ from formerreckoning_ros.core.vehicle import (
     coasting_acceleration,
     coasting_motion,
     constrain,
+    expect_no_lasting_push,
     limit_speed,
     note_gap,
 )
@@ -118,6 +119,8 @@ def step_filter(s: Record, c: Record, measured: bool) -> None:
             hold_still(s, c, dt)
             s.course_held = c.cruise_drift > 0.0
             constrain(s, c, dt)
+            if c.usual_accel:
+                expect_no_lasting_push(s, c, dt)
             if c.cruise_drift:
                 hold_cruise(s, c, dt, wheels_trusted(s, c))
         limit_speed(s, c)

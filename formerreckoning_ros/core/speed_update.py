@@ -20,18 +20,14 @@ from formerreckoning_ros.core.geometry import FORWARD, scale
 from formerreckoning_ros.core.state import NETWORK_SCALE
 from formerreckoning_ros.core.window import LOG_STEP, WINDOW_S
 
-POINTS, REACH_SIGMAS = 401, 10.0
+REACH_SIGMAS, RIVAL_REACH_SIGMAS = 10.0, 2.5
+WIDEST_STEP_SIGMAS, STEP_SHARE = 0.25, 0.008  # of the speed: a peak is about twice as wide
 TAIL_SHARE, TAIL_SIGMAS = 0.01, 4.0  # the filter is sometimes further off than it thinks
 RIVAL_SHARE = 0.25  # of the speed: how widely peaks would scatter if they meant nothing
 REVERSE_LOG_ODDS = -3.0  # vibration is the same both ways, and most driving is forward
 FIRST_LOG_ODDS, MOST_LOG_ODDS = 3.0, 8.0
+MOST_SCALE_ERROR = 0.3
 LEAST_MATCH = -12.0  # below the best; keeps a confident mistake from ruling a speed out
-
-_SIGMAS = np.linspace(-REACH_SIGMAS, REACH_SIGMAS, POINTS)
-_BELIEF = (1 - TAIL_SHARE) * np.exp(-(_SIGMAS**2) / 2)
-_BELIEF += TAIL_SHARE / TAIL_SIGMAS * np.exp(-((_SIGMAS / TAIL_SIGMAS) ** 2) / 2)
-_BELIEF /= _BELIEF.sum()
-_BELIEF_VARIANCE = float(_BELIEF @ _SIGMAS**2)
 
 
 @compiled
@@ -48,20 +44,23 @@ def log_likelihood(c: Record, match: Record, opinion: Record, speed: float) -> f
 
 @compiled
 def belief_moments(
-    c: Record, match: Record, opinion: Record, speed: float, std: float
+    c: Record, match: Record, opinion: Record, speed: float, std: float, reach: float
 ) -> tuple[float, float, float]:
-    """The evidence for a belief, and the posterior's mean and variance in its sigmas."""
-    total = first = second = 1e-300
-    for k in range(POINTS):
-        trial = speed + std * _SIGMAS[k]
-        exponent = log_likelihood(c, match, opinion, trial)
-        if trial < 0.0 and std > opinion[0]:
+    """The evidence for a belief, and the posterior's mean and variance relative to the belief's."""
+    step = min(WIDEST_STEP_SIGMAS, STEP_SHARE * max(abs(speed), std / 2) / std)
+    total = first = second = believed = spread = 1e-300
+    for k in range(-int(reach / step), int(reach / step) + 1):
+        sigmas = k * step
+        tail = TAIL_SHARE / TAIL_SIGMAS * math.exp(-((sigmas / TAIL_SIGMAS) ** 2) / 2)
+        belief = math.exp(-(sigmas**2) / 2) + tail
+        believed, spread = believed + belief, spread + belief * sigmas**2
+        exponent = log_likelihood(c, match, opinion, speed + std * sigmas)
+        if speed + std * sigmas < 0.0 and std > opinion[0]:
             exponent += REVERSE_LOG_ODDS
-        mass = _BELIEF[k] * math.exp(exponent)
-        total, first = total + mass, first + mass * _SIGMAS[k]
-        second += mass * _SIGMAS[k] ** 2
+        mass = belief * math.exp(exponent)
+        total, first, second = total + mass, first + mass * sigmas, second + mass * sigmas**2
     mean = first / total
-    return total, mean, (second / total - mean**2) / _BELIEF_VARIANCE
+    return total / believed, mean, (second / total - mean**2) * believed / spread
 
 
 @entry_point
@@ -74,6 +73,7 @@ def weigh_speed(
 ) -> None:
     """Correct the filter, as far as the network has lately agreed with it better than by chance."""
     s, c = state[0], settings[0]
+    s.x[NETWORK_SCALE] = min(max(s.x[NETWORK_SCALE], -MOST_SCALE_ERROR), MOST_SCALE_ERROR)
     factor = 1.0 + s.x[NETWORK_SCALE]
     speed = factor * mean_speed
     observe_velocity(s, scale(FORWARD, factor))
@@ -83,8 +83,9 @@ def weigh_speed(
     if abs(speed) + 3 * std < opinion[0]:
         return
 
-    evidence, mean, variance = belief_moments(c, match, opinion, speed, std)
-    rival = belief_moments(c, match, opinion, speed, math.hypot(std, RIVAL_SHARE * speed))[0]
+    evidence, mean, variance = belief_moments(c, match, opinion, speed, std, REACH_SIGMAS)
+    rival_std = math.hypot(std, RIVAL_SHARE * speed)
+    rival = belief_moments(c, match, opinion, speed, rival_std, RIVAL_REACH_SIGMAS)[0]
     odds = s.network_log_odds + math.log(evidence / rival)
     s.network_log_odds = min(max(odds, -MOST_LOG_ODDS), MOST_LOG_ODDS)
     trust = 1 / (1 + math.exp(-s.network_log_odds))

@@ -17,6 +17,7 @@ from formerreckoning_ros.core.filter import (
     calibrated_rate,
     correct,
     mean_velocity,
+    observe_acceleration,
     observe_rate,
     observe_velocity,
     predicted_variance,
@@ -66,9 +67,20 @@ def constrain(s: Record, c: Record, dt: float) -> None:
     bouncing = c.rise_noise_per_rate * s.mean_rate[1]
     s.constraint_std[0] = math.sqrt(c.side_noise**2 + (c.slip_noise * speed) ** 2 + sliding**2)
     s.constraint_std[1] = math.sqrt(c.rise_noise**2 + (c.slip_noise * speed) ** 2 + bouncing**2)
+    # Linearised at a doubtful speed, the constraints would seem to tell the speed when they do not.
+    observe_velocity(s, FORWARD)
+    doubt = c.doubt_noise**2 * predicted_variance(s)
     for axis in range(1, 3):
-        noise = s.constraint_std[axis - 1] ** 2 + rattle(s, c)
+        noise = s.constraint_std[axis - 1] ** 2 + rattle(s, c) + doubt
         correct(s, observe_constraint(s, axis), noise / dt, OUTLIER_SIGMAS)
+
+
+@compiled
+def expect_no_lasting_push(s: Record, c: Record, dt: float) -> None:
+    """No vehicle gains speed for long. That bounds the tilt when nothing else does."""
+    observe_acceleration(s, c, FORWARD)
+    push = calibrated_acceleration(s, c, vector(s.smooth_accel))[0]
+    correct(s, -push, c.usual_accel**2 / dt, OUTLIER_SIGMAS)
 
 
 @compiled

@@ -1,6 +1,6 @@
 # A road car with a consumer IMU.
 max_speed: 45.0
-start_speed_std: 5.0
+start_speed_std: 10.0
 gyro_noise: 0.0003
 accel_noise: 0.01
 vibration_noise: 0.0
@@ -19,10 +19,12 @@ still_gyro_shake: 0.0015
 still_accel_shake: 0.045
 twist_noise: 0.04
 slip_noise: 0.005
+doubt_noise: 0.1
+usual_accel: 1.2
 correction_time: 0.5
 
 # The network learned one car. Another's wheelbase and wheels differ by a scale, which the filter
 # finds, and it shakes more or less strongly, which misleads the velocity head.
-network_match_weight: 0.12
+network_match_weight: 0.25
 network_velocity_weight: 0.0
 network_scale_std: 0.06
