@@ -201,6 +201,7 @@ def test_a_raw_phone_s_clock_is_set_by_its_ranges(tmp_path, behind_s):
         ("IMU/Phone_Subject43.csv", "1,GYRO,1,2,3\n2,GYRO,1,2,3", "no rows of .* ACCEL"),
         ("IMU/Phone.csv", "", "whose phone"),
         ("WiFi/Phone_Subject43.csv", "1,2\n3,4", "2 columns"),
+        ("WiFi/Phone_Subject43.csv", "1,0,0,5,1\n2,0,0,5,1", "no overlap"),
         ("clock_offsets.json", "[2.5]", "seconds by subject"),
     ],
 )

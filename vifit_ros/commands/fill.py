@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from reckoning_common.cli import print_error, progress
@@ -67,8 +68,10 @@ def _fill_one(
         if as_bag:
             write_results(frames, result)
         else:
+            # A bag may lack frames. Given no rate, the rows are the frames that come out.
+            rows = replace(recording, frame_rate_hz=0.0) if source.kind == "bag" else recording
             with atomic_output(result, overwrite=True) as draft:
-                write_boxes(recording, frames, draft)
+                write_boxes(rows, frames, draft)
     with atomic_output(settings_path, overwrite=True) as draft:
         draft.write_bytes(settings.encode())
     return counts

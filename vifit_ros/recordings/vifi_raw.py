@@ -70,6 +70,12 @@ def read_raw(folder: Path) -> Recording:
                 *(folder.name, OFFSETS_FILE, name, offset_s),
             )
         subject.imu_t, subject.ftm_t = subject.imu_t + offset_s, subject.ftm_t + offset_s
+        for stamps, files in ((subject.imu_t, imu_files), (subject.ftm_t, ftm_files)):
+            if len(stamps) and not (stamps[0] <= frame_t[-1] and frame_t[0] <= stamps[-1]):
+                raise ReckoningError(
+                    f"{files[name]} begins at Unix time {stamps[0]:.0f} s and the frames at "
+                    f"{frame_t[0]:.0f} s, with no overlap; its stamps must be Unix milliseconds"
+                )
         subjects[name] = subject
     recording = Walks(folder.name, VIFI_CAMERA, frame_t, subjects, folder.parent.name).recording()
     return replace(recording, inputs=lambda: _untrack_passers_by(recording.inputs()))
