@@ -1,6 +1,5 @@
 """`vifit fill`."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -8,8 +7,8 @@ from pathlib import Path
 
 from reckoning_common.cli import print_error, progress
 from reckoning_common.errors import ReckoningError
-from reckoning_common.outputs import atomic_output, refuse_existing
-from reckoning_common.params_file import params_file_text
+from reckoning_common.outputs import atomic_output
+from reckoning_common.run_record import recorded_run
 from vifit_ros.commands.request import NODE_NAME, Request
 from vifit_ros.core.architecture import open_model
 from vifit_ros.core.tracks import Frame
@@ -49,31 +48,21 @@ def fill_all(
 def _fill_one(
     request: Request, source: Source, result: Path, keep_every: int, smooth: bool, overwrite: bool
 ) -> Counter[str]:
-    as_bag = result.suffix != ".npz"
     origin = {"input": str(source.path.resolve()), "keep_every": keep_every, "smooth": smooth}
-    settings = f"# {json.dumps(origin | request.topics)}\n"
-    settings += params_file_text(request.config.model_dump(mode="json"), NODE_NAME)
-    settings_path = result.with_name(f"{result.name.removesuffix('.npz')}.params.yaml")
-    # Repeating a run loses nothing, so only that may replace files unasked.
-    repeated = settings_path.is_file() and settings_path.read_bytes() == settings.encode()
-    for output in (result, settings_path):
-        if output.is_dir():
-            refuse_existing(output)
-        if output.exists() and not (overwrite or repeated):
-            raise ReckoningError(f"{output} already exists; give --overwrite or another --out")
-
-    recording, counts = request.open(source), Counter[str]()
-    with progress(str(source.place), recording.frame_count) as advance:
-        frames = _counted(fill(recording, request.config, keep_every, smooth), counts, advance)
-        if as_bag:
-            write_results(frames, result)
-        else:
+    record = result.with_name(f"{result.name.removesuffix('.npz')}.params.yaml")
+    with recorded_run(
+        [result], record, origin | request.topics, request.config, NODE_NAME, overwrite
+    ):
+        recording, counts = request.open(source), Counter[str]()
+        with progress(str(source.place), recording.frame_count) as advance:
+            frames = _counted(fill(recording, request.config, keep_every, smooth), counts, advance)
+            if result.suffix != ".npz":
+                write_results(frames, result)
+                return counts
             # A bag may lack frames. Given no rate, the rows are the frames that come out.
             rows = replace(recording, frame_rate_hz=0.0) if source.kind == "bag" else recording
             with atomic_output(result, overwrite=True) as draft:
                 write_boxes(rows, frames, draft)
-    with atomic_output(settings_path, overwrite=True) as draft:
-        draft.write_bytes(settings.encode())
     return counts
 
 
