@@ -17,6 +17,7 @@ PHONE_SLIPS = (0.06, 0.12, 0.25)  # m/s, between a walker's velocity and their o
 STRANGER_TURNS = (0.08, 0.2, 0.4)  # m/s, between anyone's velocities on two legs in a row.
 ERROR_WALKS = (0.05, 0.3, 1.2)  # m^2/s, of a range's error.
 RANGE_WALKS = (0.5, 1.0, 2.0)  # m^2/s, of anyone's range.
+RANGE_ERROR_M = -1.2  # FTM reads short by about this much in Vi-Fi's data.
 STRANGER_RANGE_M, STRANGER_RANGE_M2 = 9.0, 30.0
 # From a logistic regression on walks/train with passers-by added; the last two were then set by
 # running it. Time watched counts against a pair, because by then a true one would have shown it.
@@ -110,9 +111,7 @@ def _range_evidence(rows: np.ndarray, steps: np.ndarray, lens: np.ndarray, noise
     t, owner, stranger = t[:count], np.empty(3), np.empty(3)
     for kind in range(3):
         walk = ERROR_WALKS[kind]
-        owner[kind] = follow_level(
-            t, errors, -noise["range_shortfall"], 0.5 + 2 * walk, walk, noise
-        )[0]
+        owner[kind] = follow_level(t, errors, RANGE_ERROR_M, 0.5 + 2 * walk, walk, noise)[0]
         stranger[kind] = follow_level(
             t, ranges, STRANGER_RANGE_M, STRANGER_RANGE_M2, RANGE_WALKS[kind], noise
         )[0]

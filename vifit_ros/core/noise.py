@@ -23,7 +23,7 @@ STARTING_NOISE = {
     "girth": 0.09,
     "shape": 0.12,  # Of the log of a first box's width over its height.
     "range": 0.4,  # m.
-    "range_shortfall": 1.0,  # m that FTM reads short, on average.
+    "range_shortfall": 1.0,  # m that FTM is expected to read short, outliers aside.
     "range_bias": 0.6,  # m, between phones.
     "range_wander": 0.6,  # m.
     "range_time_s": 2.0,
