@@ -96,7 +96,7 @@ def _through_the_node(
     with TemporaryDirectory() as folder:
         bag = Path(folder, "drive")
         sent = write_recording(recording, bag, settings.get("base_link_frame", "base_link"))
-        settings |= {"reliable_input": True, "sensor_timeout": 60.0}
+        settings["reliable_input"] = True
         settings["initial_state_from"] = str(bag) if from_truth else ""
         with node_process("odom_node", settings) as node, open_probe() as probe:
             heard = probe.collect(Odometry, "odom", raw=True)

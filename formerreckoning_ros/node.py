@@ -1,6 +1,8 @@
 """The odometry node: it translates messages for the Estimator, and says how things stand."""
 
+import json
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,13 +28,22 @@ from reckoning_common.ros.spin import run_node
 if TYPE_CHECKING:
     from formerreckoning_ros.core.estimator import Estimator
 
+PLAYER_PAUSE_S = 10.0  # A lossless player waits for slow readers, and for receipts at its end.
+COMPILE_KERNELS = """
+import json
+from formerreckoning_ros.core.config import load_config
+from formerreckoning_ros.core.estimator import Estimator
+Estimator(*load_config(json.loads({!r})))
+"""
+
 
 class OdometryNode(SettingsNode):
     """IMU, and wheels if there are any, in; odometry and TF out, at the IMU's rate and stamps."""
 
     def __init__(self) -> None:
         super().__init__("odom_node")
-        config, self._model = load_config(self.chosen_settings(Config))
+        self._chosen = self.chosen_settings(Config)
+        config, self._model = load_config(self._chosen)
         self.declare_settings(config)
         self._config = config
         if self.resolve_topic_name("wheel/odom") == self.resolve_topic_name("odom"):
@@ -63,18 +74,19 @@ class OdometryNode(SettingsNode):
             PoseWithCovarianceStamped, "set_pose", in_turn(self._set_pose), qos.LATEST
         )
         self.create_service(Empty, "~/reset", self._serve_reset)
-        timeout_s = config.sensor_timeout
+        timeout_s = max(config.sensor_timeout, PLAYER_PAUSE_S * config.reliable_input)
         self._wheels = InputWatch.subscribe(
             self, Odometry, "wheel/odom", in_turn(self._take_wheel), sensor, timeout_s
         )
         self._imu = InputWatch.subscribe(
             self, Imu, "imu", in_turn(self._take_imu), sensor, timeout_s
         )
-        Diagnostics(self, self._each_second)
+        self._diagnostics = Diagnostics(self, self._each_second)
 
     def _make_estimator(self) -> "Estimator":
         # Imported here, in the backlog's thread, so that the node is already listening.
         from formerreckoning_ros.core.estimator import Estimator
+        from reckoning_common.kernel_cache import from_cache
 
         start = None
         if self._config.initial_state_from:
@@ -82,10 +94,12 @@ class OdometryNode(SettingsNode):
             from formerreckoning_ros.recordings.start import start_from_truth
 
             start = start_from_truth(open_recording(Path(self._config.initial_state_from)))
-        return Estimator(self._config, self._model, start=start)
+        make = partial(Estimator, self._config, self._model, start=start)
+        return from_cache(make, COMPILE_KERNELS.format(json.dumps(self._chosen, default=list)))
 
     def _begin(self, estimator: "Estimator") -> None:
         self._estimator = estimator
+        self._diagnostics.renew_grace()
         self.get_logger().info(
             f"ready: {self._imu.topic} -> {self._odom.topic_name}, preset {self._config.preset}"
         )
@@ -151,7 +165,8 @@ class OdometryNode(SettingsNode):
         for trail in self._trails:
             trail.publish()
         health = Health(errors=self._transforms.check())
-        if silence := self._imu.silence():
+        player_is_waiting = self._backlog.preparing and self._config.reliable_input
+        if not player_is_waiting and (silence := self._imu.silence()):
             health.errors.append(f"no odometry: {silence}")
         elif (publishers := self._imu.publishers()) > 1:
             health.warnings.append(f"{self._imu.topic} has {publishers} publishers; it needs one")

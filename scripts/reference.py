@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from formerreckoning_ros.core.config import PACKAGE, Config
+from reckoning_common.cli import markdown_table
 from reckoning_common.settings import Settings
 from vifit_ros.live.config import GateConfig, NodeConfig
 
@@ -33,14 +34,14 @@ def allowed(schema: Mapping[str, Any]) -> str:
 
 def table(kind: type[Settings], presets: Mapping[str, Mapping[str, Any]]) -> str:
     schemas = kind.model_json_schema()["properties"]
-    rows = [["Parameter", "Default", "Allowed", "Meaning"], ["---"] * 4]
+    rows = []
     for name, default in kind().model_dump(mode="json").items():
         others = [f"{preset}: {shown(v[name])}" for preset, v in presets.items() if name in v]
         meaning = schemas[name]["description"].replace("|", "\\|")
         rows.append(
             [f"`{name}`", "<br>".join([shown(default), *others]), allowed(schemas[name]), meaning]
         )
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return markdown_table(["Parameter", "Default", "Allowed", "Meaning"], rows) + "\n"
 
 
 def regenerated(page: str) -> str:

@@ -1,12 +1,10 @@
 """Chaining poses at the IMU's rate, which scipy is too slow for."""
 
-from formerreckoning_ros.core.compiled import entry_point
 from formerreckoning_ros.core.geometry import add, compose, from_rpy, quaternion, rotate, vector
 
 Pose = tuple[float, ...]  # position, then quaternion
 
 
-@entry_point
 def chain(a_from_b: Pose, b_from_c: tuple[float, ...]) -> Pose:
     """Return the pose of c in a. `b_from_c` is a position, then roll, pitch and yaw."""
     turn = quaternion(a_from_b[3:])

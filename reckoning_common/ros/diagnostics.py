@@ -40,6 +40,10 @@ class Diagnostics:
         # On the steady clock: a node that waits for /clock must still be able to say so.
         node.create_timer(PERIOD_S, self.publish, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
+    def renew_grace(self) -> None:
+        """Count start-up from now, as after a compilation that a player had to wait for."""
+        self._started_at = monotonic()
+
     def publish(self) -> None:
         """Report now."""
         health = self._report()

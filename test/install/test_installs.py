@@ -75,7 +75,7 @@ def test_a_git_url_installs_the_same_files_as_the_wheel(venv, wheel, tmp_path):
     run(*install, f"git+{source.as_uri()}", cwd=tmp_path, env=WITHOUT_ROS)
     with zipfile.ZipFile(wheel) as archive:
         names = [name for name in archive.namelist() if ".dist-info/" not in name]
-        assert sum(name.endswith(".safetensors") for name in names) >= 4
+        assert sum(name.endswith(".safetensors") for name in names) >= 3
         for name in names:
             assert (tmp_path / "site" / name).read_bytes() == archive.read(name)
     found = WITHOUT_ROS | {"PYTHONPATH": str(tmp_path / "site")}

@@ -224,7 +224,7 @@ def test_the_whole_mounting_comes_from_tf_and_base_footprint_keeps_its_child():
     position = xyz(each.transform.translation) + footprint.apply([0.1, 0, 0.2])
     np.testing.assert_allclose(position, rows[-1, estimate.POSITION], atol=1e-9)
     attitude = footprint * Rotation.from_euler("z", 0.3)
-    assert attitude.approx_equal(Rotation.from_quat(rows[-1, estimate.QUATERNION]))
+    assert (attitude.inv() * Rotation.from_quat(rows[-1, estimate.QUATERNION])).magnitude() < 1e-9
 
 
 def test_publish_tf_off_leaves_tf_alone_and_two_robots_do_not_mix(plain):

@@ -40,7 +40,7 @@ def assert_sound(rows):
     assert np.isfinite(rows).all()
     assert (np.diff(rows[:, 0]) > 0).all()
     steps_m = np.linalg.norm(np.diff(rows[:, POSITION], axis=0), axis=1)
-    assert (steps_m < Config().max_speed * np.diff(rows[:, 0]) + 0.005).all()
+    assert (steps_m < Config().max_speed * np.diff(rows[:, 0]).clip(min=0.01)).all()
 
 
 def test_bad_samples_and_stray_stamps_are_dropped_and_change_nothing(fresh):

@@ -37,6 +37,7 @@ def test_kitti_09_gives_one_message_a_sample_and_the_trajectory_of_run(shared_da
     parameters = {"preset": "kitti", "initial_state_from": str(bag), "reliable_input": True}
     with running("odom_node", parameters, namespace="/") as node:
         heard = node.probe.collect(Odometry, "odom", raw=True)
+        node.wait(lambda: node.diagnostics, "the node to have found its readers")
         formerreckoning("play", bag, "--rate", "100", "--wait-for", "/imu")
         node.wait(lambda: len(heard) >= count, "an answer to each sample")
     live, stored = np.array([*map(read_odometry, heard)]), np.loadtxt(tmp_path / "09.tum")
@@ -66,7 +67,7 @@ def test_a_ros_1_bag_plays_into_the_default_node(shared_data):
         imu = reader.find_topic("sensor_msgs/msg/Imu")
     with running("odom_node", remap={"imu": imu.name}) as node:
         heard = node.probe.collect(Odometry, "odom")
-        node.wait(lambda: "ready" in node.log(), "the node")
+        node.wait(lambda: "ready" in node.log() and node.diagnostics, "the node")
         formerreckoning("play", bag, "--rate", "50", "--topic", imu.name)
         node.wait(lambda: len(heard) == imu.count, "an answer to each sample")
         assert "mounting is unknown" in node.status().message
