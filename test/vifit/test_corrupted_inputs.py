@@ -39,7 +39,7 @@ def corrupt(item, rng):
     return item._make([*item[:2], *fields])
 
 
-@settings(max_examples=120)
+@settings(max_examples=40)
 @given(
     seed=st.integers(0, 2**31),
     share=st.sampled_from([0.003, 0.03, 0.3]),

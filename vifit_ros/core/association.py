@@ -22,7 +22,9 @@ STRANGER_RANGE_M, STRANGER_RANGE_M2 = 9.0, 30.0
 # From a logistic regression on walks/train with passers-by added; the last two were then set by
 # running it. Time watched counts against a pair, because by then a true one would have shown it.
 MOTION_WEIGHT, RANGE_WEIGHT, RHYTHM_WEIGHT, WATCHED_WEIGHT = 0.27, 0.5, 5.4, -4.4
-PRIOR_LOG_ODDS = 0.8
+PRIOR_LOG_ODDS = 2.0
+NAMING_LOG_ODDS = -3.0  # Where the detector names some phones, the unnamed are mostly strangers.
+HASTE_WEIGHT = -2.5  # Fades over the first 4 s, in which most wrong bindings would be made.
 
 
 @njit(cache=True)
@@ -178,6 +180,7 @@ def evidence(
         + RANGE_WEIGHT * _range_evidence(rows, steps, lens, noise[0])
         + RHYTHM_WEIGHT * _rhythm_evidence(rows, pulse, steps)
         + WATCHED_WEIGHT * watched
+        + HASTE_WEIGHT * max(0.0, 1 - 3 * watched)
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vifit_ros.core.association import (
+    NAMING_LOG_ODDS,
     PRIOR_LOG_ODDS,
     SPAN_S,
     evidence,
@@ -194,6 +195,8 @@ class Crowd:
             return
         north, spread = self._north()
         sigma, lens = spread * float(self._noise["compass"][0]), self.scene.lens
+        naming = any(phone.named for phone in self._phones.values())
+        prior = NAMING_LOG_ODDS if naming else PRIOR_LOG_ODDS
         taken = {walker.phone_name for walker in walkers}
         log_odds = np.full((len(walkers), len(names)), -np.inf)
         for walker, odds in zip(walkers, log_odds, strict=True):
@@ -205,10 +208,18 @@ class Crowd:
                 if not walker.phone or name == walker.phone_name or name not in taken:
                     phone = self._phones[name]
                     expected = north * phone.north.conjugate()
-                    odds[column] = PRIOR_LOG_ODDS + walker.heir_odds.get(name, 0.0)
+                    odds[column] = prior + walker.heir_odds.get(name, 0.0)
                     odds[column] += evidence(
                         rows, pulse, phone.steps.rows, expected, sigma, lens, self._noise
                     )
+            walker.claims = dict(zip(names, odds.tolist(), strict=True))
+        # Someone who has just left the view is still a rival of those who were seen beside them.
+        for lost in self.walkers.values():
+            if lost.claims and 0 < self.real_t - lost.seen_t < SPAN_S:
+                beside = [walker.first_t <= lost.seen_t for walker in walkers]
+                log_odds[beside] -= np.logaddexp(
+                    0, [lost.claims.get(name, -np.inf) for name in names]
+                )
         for walker, row in zip(walkers, match_probabilities(log_odds), strict=True):
             best = names[int(row.argmax())]
             if row.max() > self._config.bind_probability:

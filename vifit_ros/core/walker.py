@@ -39,6 +39,7 @@ class Walker:
         self.seen_t = -np.inf
         self.sigma_m = 0.0  # Of the place; infinite if the filter has failed.
         self.heir_odds: dict[str, float] = {}  # Log odds of being each phone's lost walker.
+        self.claims: dict[str, float] = {}  # Log odds of owning each phone, when last compared.
         self._stale = 0  # The first row that must be filtered again, counted from the end.
 
     def add_frame(self, t: float) -> None:
