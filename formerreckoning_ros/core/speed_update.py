@@ -20,10 +20,14 @@ from formerreckoning_ros.core.geometry import FORWARD, scale
 from formerreckoning_ros.core.state import NETWORK_SCALE
 from formerreckoning_ros.core.window import LOG_STEP, WINDOW_S
 
-REACH_SIGMAS, RIVAL_REACH_SIGMAS = 10.0, 2.5
+REACH_SIGMAS = 10.0
 WIDEST_STEP_SIGMAS, STEP_SHARE = 0.25, 0.008  # of the speed: a peak is about twice as wide
 TAIL_SHARE, TAIL_SIGMAS = 0.01, 4.0  # the filter is sometimes further off than it thinks
-RIVAL_SHARE = 0.25  # of the speed: how widely peaks would scatter if they meant nothing
+# Trust is a sequential test of whether the best speed nearby is the filter's more than by chance.
+NEARBY_SHARE, AGREEING_SHARE, AGREEING_SIGMAS = 0.4, 0.015, 2.5
+KNOWING_SHARE = 0.35  # of windows, at least, on a vehicle that the network knows
+CHANCE_MARGIN = 2.5  # windows overlap and the filter follows them, so luck comes in runs
+TESTED_FROM = 3.0  # times the lowest speed; slower, a window holds too little to tell
 REVERSE_LOG_ODDS = -3.0  # vibration is the same both ways, and most driving is forward
 FIRST_LOG_ODDS, MOST_LOG_ODDS = 3.0, 8.0
 MOST_SCALE_ERROR = 0.3
@@ -44,12 +48,12 @@ def log_likelihood(c: Record, match: Record, opinion: Record, speed: float) -> f
 
 @compiled
 def belief_moments(
-    c: Record, match: Record, opinion: Record, speed: float, std: float, reach: float
-) -> tuple[float, float, float]:
-    """The evidence for a belief, and the posterior's mean and variance relative to the belief's."""
+    c: Record, match: Record, opinion: Record, speed: float, std: float
+) -> tuple[float, float]:
+    """The posterior's mean and variance, relative to the belief's."""
     step = min(WIDEST_STEP_SIGMAS, STEP_SHARE * max(abs(speed), std / 2) / std)
     total = first = second = believed = spread = 1e-300
-    for k in range(-int(reach / step), int(reach / step) + 1):
+    for k in range(-int(REACH_SIGMAS / step), int(REACH_SIGMAS / step) + 1):
         sigmas = k * step
         tail = TAIL_SHARE / TAIL_SIGMAS * math.exp(-((sigmas / TAIL_SIGMAS) ** 2) / 2)
         belief = math.exp(-(sigmas**2) / 2) + tail
@@ -60,7 +64,26 @@ def belief_moments(
         mass = belief * math.exp(exponent)
         total, first, second = total + mass, first + mass * sigmas, second + mass * sigmas**2
     mean = first / total
-    return total / believed, mean, (second / total - mean**2) * believed / spread
+    return mean, (second / total - mean**2) * believed / spread
+
+
+@compiled
+def agreement(c: Record, match: Record, opinion: Record, speed: float, std: float) -> float:
+    """The log odds that this window adds to the network knowing the vehicle."""
+    if speed < TESTED_FROM * opinion[0]:
+        return 0.0
+    tolerance = math.hypot(AGREEING_SHARE, AGREEING_SIGMAS * std / speed)
+    by_chance = CHANCE_MARGIN * tolerance / NEARBY_SHARE
+    if by_chance >= 1.0:
+        return 0.0
+    best, offset = -math.inf, 0.0
+    for k in range(-int(NEARBY_SHARE / LOG_STEP), int(NEARBY_SHARE / LOG_STEP) + 1):
+        trial = log_likelihood(c, match, opinion, speed * math.exp(k * LOG_STEP))
+        if trial > best:
+            best, offset = trial, k * LOG_STEP
+    if abs(offset) < tolerance:
+        return math.log(1 - KNOWING_SHARE + KNOWING_SHARE / by_chance)
+    return math.log(1 - KNOWING_SHARE)
 
 
 @entry_point
@@ -83,11 +106,9 @@ def weigh_speed(
     if abs(speed) + 3 * std < opinion[0]:
         return
 
-    evidence, mean, variance = belief_moments(c, match, opinion, speed, std, REACH_SIGMAS)
-    rival_std = math.hypot(std, RIVAL_SHARE * speed)
-    rival = belief_moments(c, match, opinion, speed, rival_std, RIVAL_REACH_SIGMAS)[0]
-    odds = s.network_log_odds + math.log(evidence / rival)
+    odds = s.network_log_odds + agreement(c, match, opinion, abs(speed), std) / c.network_rate
     s.network_log_odds = min(max(odds, -MOST_LOG_ODDS), MOST_LOG_ODDS)
+    mean, variance = belief_moments(c, match, opinion, speed, std)
     trust = 1 / (1 + math.exp(-s.network_log_odds))
     variance = min(max(variance, 0.01), TAIL_SIGMAS**2)
     shift(s, trust * mean / std, trust * (1 - variance - (1 - trust) * mean**2) / std**2)

@@ -17,7 +17,7 @@ accel_bias_drift: 0.0002
 vibration_noise: 0.0
 cruise_drift: 0.0
 
-side_model: [0.0, 0.0, -0.007]
+side_model: [0.0, -0.08, -0.004]
 rise_model: [0.01, 1.2, -0.0047]
 vehicle_model_std: [0.003, 0.3, 0.002]
 side_noise: 0.03
@@ -35,7 +35,7 @@ still_gyro_shake: 0.004
 still_accel_shake: 0.1
 
 network_match_weight: 0.15
-network_velocity_weight: 0.025
+network_velocity_weight: 0.01
 network_scale_std: 0.0015
 
 correction_time: 0.25
@@ -47,5 +47,9 @@ without_network:
   gyro_noise: 0.0002
   accel_noise: 0.02
   rise_noise: 0.06
-  slip_noise: 0.001
+  slip_noise: 0.0007
   velocity_std_scale: 0.8
+  accel_bias: [0.002, 0.0, 0.0]
+  side_model: [-0.001, -0.08, -0.004]
+  rise_model: [0.009, 1.2, -0.0047]
+  gap_tilt_noise: 0.02

@@ -33,7 +33,7 @@ def can_fine_tune(model: ModelFile | None, lessons: list[Lesson]) -> bool:
     if model is None or model.card.architecture.get("kind") != KIND:
         return False
     share = top_speed(lessons) / (SPEED_RANGE * model.card.architecture["lowest_speed"])
-    return bool(0.25 < share < 0.9)
+    return bool(0.12 < share < 0.9)
 
 
 class Course:

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.ndimage import median_filter
+from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.estimate import Mount, Start
 from formerreckoning_ros.recordings.recording import Recording, Truth
@@ -91,7 +92,7 @@ def _lesson(recording: Recording) -> Lesson:
 
 
 def _from_truth(truth: Truth, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the speed, and the rate at which the course turns."""
+    """Return the speed, and the yaw rate: of the attitude if known, else of the course."""
 
     def at(values: np.ndarray, times: np.ndarray) -> np.ndarray:
         return np.column_stack([np.interp(times, truth.t, axis) for axis in values.T])
@@ -102,6 +103,9 @@ def _from_truth(truth: Truth, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         speed = median_filter(np.hypot(*chord[:, :2].T), round(2 * CHORD_S / TEACHER_PERIOD_S) + 3)
     else:
         speed = np.linalg.norm(at(truth.velocity, t), axis=1)
+    if truth.quaternion is not None:
+        ahead = at(Rotation.from_quat(truth.quaternion).apply([1.0, 0.0, 0.0]), t)
+        return speed, np.gradient(np.unwrap(np.arctan2(ahead[:, 1], ahead[:, 0])), t)
     yaw_rate = np.gradient(np.unwrap(np.arctan2(chord[:, 1], chord[:, 0])), t)
     yaw_rate[speed < 0.3 * np.percentile(speed, 90)] = np.nan
     return speed, yaw_rate

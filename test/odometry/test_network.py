@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.signal import butter, sosfiltfilt
 
 from formerreckoning_ros.core import estimate
 from formerreckoning_ros.core.architecture import SPEEDS, Architecture
@@ -101,16 +102,16 @@ def test_the_estimate_is_causal_whatever_the_chunks_and_after_a_loop():
     estimator = Estimator(config, model)
     chunked = [estimator.update(rows) for rows in np.array_split(imu, 431)]
     np.testing.assert_array_equal(np.concatenate(chunked), whole)
-    np.testing.assert_array_equal(estimator.update(imu), whole[1:] if imu[0, 0] == 0 else whole)
+    np.testing.assert_array_equal(estimator.update(imu), whole[1:])  # a zero stamp is held back
 
 
 def test_the_network_is_distrusted_on_a_vehicle_that_it_does_not_know(shared_data):
-    """Louder vibration, from another part of the drive, tells of speeds that are not there."""
+    """Vibration from another part of the drive tells of speeds that are not there."""
     drive = open_recording(shared_data / "kitti/train/05.npz")
     imu, start = drive.load().imu[:9000], start_from_truth(drive)
-    shake = np.diff(imu[:, 1:], axis=0, prepend=imu[:1, 1:])
+    shake = sosfiltfilt(butter(4, 1.5, "high", fs=100, output="sos"), imu[:, 1:], axis=0)
     foreign = imu.copy()
-    foreign[:, 1:] += 3 * np.roll(shake, 4000, axis=0)
+    foreign[:, 1:] += np.roll(shake, 4000, axis=0) - shake
     known, unknown, alone = (Estimator(CONFIG, m, start=start) for m in (MODEL, MODEL, None))
     known.update(imu)
     speeds = [e.update(foreign)[:, estimate.LINEAR_VELOCITY.start] for e in (unknown, alone)]

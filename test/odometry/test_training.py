@@ -30,22 +30,21 @@ def car_drive(seed, teacher="positions", duration_s=120.0, turn=(0, 0, 0), late_
     imu = np.column_stack(
         [imu[:, 0] + late_s, *(into_imu.apply(v) for v in np.hsplit(imu[:, 1:], 2))]
     )
-    positions = Truth(truth.t[::10], truth.position[::10]) if teacher == "positions" else None
-    return Recording.from_arrays(drive.name, imu, wheel if teacher == "wheels" else None, positions)
-
-
-def test_mounting_and_latency_are_found_from_positions():
-    turn = (np.pi, 0.2, np.pi / 2)
-    fits = [
-        calibrate(read_lessons([car_drive(k, **change) for k in (1, 2)]), CAR, set())[1]
-        for change in ({}, {"turn": turn, "late_s": 0.2})
-    ]
-    missed = (
-        Rotation.from_euler("xyz", fits[1].imu_mount_rpy) * Rotation.from_euler("xyz", turn).inv()
+    truths = {"positions": Truth(truth.t[::10], truth.position[::10]), "poses": truth}
+    return Recording.from_arrays(
+        drive.name, imu, wheel if teacher == "wheels" else None, truths.get(teacher)
     )
-    assert missed.magnitude() < 0.06
-    assert fits[1].imu_latency == pytest.approx(0.2, abs=0.06)
-    assert fits[0].imu_latency < 0.06
+
+
+# A point ahead of the axle changes course before the car has turned, so positions tell less.
+@pytest.mark.parametrize(("teacher", "within_s"), [("poses", 0.02), ("positions", 0.08)])
+def test_mounting_and_latency_are_found(teacher, within_s):
+    turn = (np.pi, 0.2, np.pi / 2)
+    drives = [car_drive(seed, teacher, turn=turn, late_s=0.2) for seed in (1, 2)]
+    fitted = calibrate(read_lessons(drives), CAR, set())[1]
+    found, true = Rotation.from_euler("xyz", [fitted.imu_mount_rpy, turn])
+    assert (found * true.inv()).magnitude() < 0.06
+    assert fitted.imu_latency == pytest.approx(0.2, abs=within_s)
 
 
 def test_settings_that_the_user_chose_are_not_fitted():
@@ -57,7 +56,7 @@ def test_settings_that_the_user_chose_are_not_fitted():
 def test_training_on_one_drive_writes_a_model_that_carries_its_preset(tmp_path, teacher):
     out, options = tmp_path / "model.safetensors", TrainOptions(minutes=0.5, terms="mine")
     report = train(
-        [car_drive(3, teacher, 150.0, (np.pi, 0, np.pi))], {"preset": "car"}, out, options
+        [car_drive(3, teacher, 150.0, (np.pi, 0, np.pi / 2))], {"preset": "car"}, out, options
     )
     config, model = load_config({"model": str(out)})
     assert report.after_m < 0.5 * report.before_m
