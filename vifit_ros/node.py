@@ -120,7 +120,7 @@ class VifitNode(SettingsNode):
         def take(data: bytes) -> None:
             self._silence.broken = True
             if (item := read(decode(data))) is not None:
-                now_s = self._now_s()
+                now_s = self._silence.arrival_s(self._now_s())
                 if isinstance(item, CameraFrame):
                     self._silence.note_frame(item.t, now_s)
                 self._add((item, now_s))
@@ -131,7 +131,7 @@ class VifitNode(SettingsNode):
     def _take_info(self, data: bytes) -> None:
         message = types.decode(data, types.CAMERA_INFO)
         self._intake.camera_info(message)
-        self._silence.info_t = stamp_seconds(message.header.stamp)
+        self._silence.note_info(stamp_seconds(message.header.stamp))
         if rate_hz := self._intake.camera_rate_hz():
             self._set_rate(rate_hz)
 
@@ -146,7 +146,7 @@ class VifitNode(SettingsNode):
         """Keep frames coming while no input does."""
         self._silence.broken |= self._backlog.holding
         camera_t, over = self._silence.tick(self._now_s())
-        if camera_t is not None:
+        if camera_t > 0:
             self._publish(self._reconstructor.advance(camera_t))
         if over:
             self._publish(self._reconstructor.flush())

@@ -177,12 +177,19 @@ def test_in_silence_the_node_s_clock_stands_in_for_the_camera_s_if_they_are_one(
     live, replayed = Silence(wait_s=0.4), Silence(wait_s=0.4)
     live.note_frame(1000.0, now_s=1000.3)
     replayed.note_frame(7.0, now_s=1000.3)
-    replayed.info_t = 7.5
-    assert live.tick(1000.9) == replayed.tick(1000.9) == (None, False)
+    replayed.note_info(7.5)
+    assert live.tick(1000.9) == replayed.tick(1000.9) == (-math.inf, False)
     assert live.tick(1001.0) == (pytest.approx(1000.7), False)
     assert replayed.tick(1001.0) == (7.5, False)
     live.broken = True
-    assert live.tick(1002.0) == (None, False)
+    assert live.tick(1002.0) == (-math.inf, False)
+
+
+def test_nothing_arrives_before_the_camera_s_latest_stamp():
+    silence = Silence(wait_s=0.4)
+    silence.note_frame(10.0, now_s=10.0)
+    silence.note_info(10.9)
+    assert [silence.arrival_s(now_s) for now_s in (10.0, 11.0, 0.0)] == [10.9, 11.0, 0.0]
 
 
 def test_a_stall_of_the_node_is_not_the_end_of_its_input():
