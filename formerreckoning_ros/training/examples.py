@@ -93,7 +93,7 @@ def collect(
         if count < room and random.random() < room / offered:
             s = teaching.s
             span = s.stamp - np.array([min(s.history_rows, WINDOW) / SAMPLE_RATE_HZ, 0.0])
-            if np.isfinite(lesson.speed_at(np.linspace(*span, 2 * TOKENS))).all():
+            if np.isfinite(lesson.speed_at(np.linspace(span[0], span[1], 2 * TOKENS))).all():
                 teaching.read(state)
                 for stored, read in zip(windows, teaching.window, strict=True):
                     stored[count] = read[0]

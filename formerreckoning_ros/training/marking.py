@@ -34,7 +34,8 @@ class Exam:
         """The mean error of a piece after its best rigid fit, with one source for each lesson."""
         if not self.piece_m:
             return np.nan
-        zoom, errors = PIECE_M / self.piece_m, []
+        zoom = PIECE_M / self.piece_m
+        errors: list[float] = []
         for lesson, source, t, path in zip(
             self.lessons, sources, self._times, self._paths, strict=True
         ):

@@ -74,7 +74,8 @@ class TrainReport:
 def set_aside(lessons: list[Lesson], seed: int) -> tuple[list[Lesson], list[Lesson]]:
     """Keep back whole drives, about a fifth of the driving; failing that, the end of each."""
     distances = np.array([np.nansum(abs(lesson.speed)) for lesson in lessons])
-    wanted, aside = SET_ASIDE_SHARE * distances.sum(), []
+    wanted = SET_ASIDE_SHARE * distances.sum()
+    aside: list[int] = []
     for index in np.random.default_rng(seed).permutation(len(lessons)):
         if distances[aside].sum() < wanted / 2 and distances[[*aside, index]].sum() < 1.5 * wanted:
             aside.append(index)
