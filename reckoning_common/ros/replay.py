@@ -22,6 +22,7 @@ from reckoning_common.ros.spin import temporary_node
 from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP
 
 CLOCK_PERIOD_S = 0.025  # `ros2 bag play --clock` also sends 40 a second.
+CLOCK_STEP_NS = 100_000_000  # At any rate, no message is further ahead of /clock than this.
 ANY_SUBSCRIBER_WAIT_S = 5.0
 NAMED_SUBSCRIBER_WAIT_S = 120.0
 # Discovery runs both ways, and a best-effort reader drops what comes before its side is done.
@@ -107,8 +108,9 @@ class _Player:
             )
         # A simulator's bag brings the clock that its stamps are on.
         own_clock = "/clock" not in self._publishers
-        self._clock = node.create_publisher(Clock, "/clock", qos.LATEST) if own_clock else None
+        self._clock = node.create_publisher(Clock, "/clock", qos.OUTPUT) if own_clock else None
         self._clock_due = self._started = self._readers_due = 0.0
+        self._clock_ns = 0
         self._best_effort: set[str] = set()
 
     def send_static_transforms(self) -> None:
@@ -169,16 +171,17 @@ class _Player:
         slept = False
         while True:
             now = monotonic()
-            if now >= self._clock_due:
+            time_ns = recorded_ns - (int((due - now) * self._rate * 1e9) if now < due else 0)
+            if now >= self._clock_due or abs(time_ns - self._clock_ns) > CLOCK_STEP_NS:
                 self._clock_due = now + CLOCK_PERIOD_S
-                early_ns = int((due - now) * self._rate * 1e9) if now < due else 0
-                self._send_clock(recorded_ns - early_ns)
+                self._send_clock(time_ns)
             if now >= due:
                 return slept
             sleep(min(due, self._clock_due) - now)
             slept = True
 
     def _send_clock(self, time_ns: int) -> None:
+        self._clock_ns = time_ns
         if self._clock is not None:
             self._clock.publish(LITTLE_ENDIAN + STAMP.pack(*divmod(time_ns, 1_000_000_000)))
 

@@ -30,9 +30,14 @@ def copy_of_sources(target):
 
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
+def sources(tmp_path_factory):
+    return copy_of_sources(tmp_path_factory.mktemp("sources") / "source")
+
+
+@pytest.fixture(scope="module")
+def wheel(sources, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    source = copy_of_sources(folder / "source")
+    source = shutil.copytree(sources, folder / "source", symlinks=True)
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", source, cwd=folder)
     shutil.rmtree(source)
     return next(folder.glob("*.whl"))
@@ -65,8 +70,8 @@ def test_the_wheel_does_both_jobs_without_ros_or_torch(venv, tmp_path):
     assert "ROS 2" in refused.stderr
 
 
-def test_a_git_url_installs_the_same_files_as_the_wheel(venv, wheel, tmp_path):
-    source = copy_of_sources(tmp_path / "source")
+def test_a_git_url_installs_the_same_files_as_the_wheel(sources, venv, wheel, tmp_path):
+    source = shutil.copytree(sources, tmp_path / "source", symlinks=True)
     shutil.copy(ROOT / ".gitignore", source)
     git = ("git", "-c", "user.name=Test", "-c", "user.email=test@example.org")
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 from time import sleep
 
 import pytest
@@ -37,13 +38,14 @@ def test_it_sends_what_is_kept_with_a_clock_and_names_what_it_skips(tmp_path):
         counts, clocks = probe.collect(Int32, "/count"), probe.collect(Clock, "/clock")
         statics = probe.collect(TFMessage, "/tf_static", qos.TF_STATIC)
         bag = counting_bag(tmp_path / "bag", 100)
-        played = play(bag, rate=4, keep=lambda _, index: index % 3 == 0, wait_for=["/count"])
+        played = play(bag, rate=50, keep=lambda _, index: index % 3 == 0, wait_for=["/count"])
         wait_until(lambda: len(counts) == 34 and statics, "the messages")
         wait_until(lambda: clocks and clocks[-1].clock.nanosec == 990_000_000, "the last tick")
     assert [message.data for message in counts] == list(range(0, 100, 3))
     ticks = [message.clock.sec * 10**9 + message.clock.nanosec for message in clocks]
     assert ticks == sorted(ticks)
     assert ticks[0] == START_NS
+    assert max(b - a for a, b in pairwise(ticks)) <= 120_000_000
     assert played.skipped == ["/thing"]
 
 
