@@ -45,7 +45,9 @@ def overlap(frames, first=0):
 
 
 def delayed(inputs, delay_of):
-    return sorted(((item, item.t + delay_of(item)) for item in inputs), key=lambda pair: pair[1])
+    return sorted(
+        ((item, round(item.t + delay_of(item), 6)) for item in inputs), key=lambda pair: pair[1]
+    )
 
 
 @pytest.fixture(scope="module")

@@ -132,9 +132,8 @@ class GroundViFiT(nn.Module):
         self.gait_head = nn.Linear(width, 4)
         self.forget = nn.Dropout(0.5)  # Else the decoder learns the training walks by heart.
         self.decoder = _decoder(2 * width + 8, 2 * width, 9)
-        for head in (self.gait_head, self.decoder[-1]):
-            nn.init.zeros_(head.weight)
-            nn.init.zeros_(head.bias)
+        for parameter in (*self.gait_head.parameters(), *self.decoder[-1].parameters()):
+            nn.init.zeros_(parameter)
         self.widen: Tensor  # On the covariance, so that its 95 % region holds 95 %.
         self.register_buffer("widen", torch.ones(()))
 

@@ -29,7 +29,7 @@ MAX_ACCEL, MAX_GYRO, MAX_FIELD_UT = 300.0, 70.0, 5000.0  # Past the full scale o
 RANGES_M = (-10.0, 300.0)
 STALE_S = 0.5
 COMPASS_TIME_S = 5.0  # Averages out the iron that a walker passes.
-NO_FIELD = (nan, nan, nan)
+NO_FIELD: tuple[float, ...] = (nan, nan, nan)
 IMU, MAG, FTM = range(3)
 
 

@@ -11,7 +11,6 @@ from vifit_ros.core.filter import (
     ROW,
     STEP,
     carry_sigma,
-    pair,
     run,
     smooth,
 )
@@ -84,7 +83,7 @@ class Walker:
         """Return where this walker's compass puts north on the ground, or 0 if it cannot tell."""
         row = self._latest()
         if self.phone and 0 < carry_sigma(row["covariance"]) < HEADING_KNOWN:
-            north = pair(row["state"], CARRY) * self.phone.north
+            north = complex(*row["state"][CARRY : CARRY + 2]) * self.phone.north
             return north / abs(north) if abs(north) > 0 else 0j
         return 0j
 

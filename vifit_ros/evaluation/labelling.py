@@ -28,7 +28,8 @@ def label(recording: Recording, config: Config) -> Walks:
         else:
             phones.add(item.phone)
     camera = apply_settings(recording.camera, config)
-    owners, offsets_s = {phone: phone for phone in phones}, {}
+    owners = {phone: phone for phone in phones}
+    offsets_s: dict[str, float] = {}
     if None in camera or recording.arrivals or not (phones <= ids or ids <= phones):
         camera, matched, offsets_s = _watch(recording, config)
         owners = matched | owners

@@ -79,7 +79,7 @@ def hide_ids(recording: Recording, seed: int = 0, occlude: bool = False) -> Reco
                 behind = (iou(boxes[:, None], boxes) > HIDDEN_IOU) & (
                     boxes[:, None, 4] < boxes[:, 4]
                 )
-                seen = [d for d, hidden in zip(seen, behind.any(1), strict=True) if not hidden]
+                seen = [d for d, nearer in zip(seen, behind, strict=True) if not nearer.any()]
             for detection in seen:
                 name, t = last.get(detection.id, ("", -np.inf))
                 last[detection.id] = (name if frame.t - t < 0.45 else str(next(numbers)), frame.t)

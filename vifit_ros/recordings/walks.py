@@ -99,7 +99,7 @@ def read_walks(path: Path) -> Recording:
 def load_walks(path: Path) -> Walks:
     """Read a walks npz, or say what is wrong with it."""
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
             return _parse(dict(file), path)
     except (OSError, ValueError, TypeError, EOFError, BadZipFile, zlib.error) as error:
         raise ReckoningError(f"{path} is not a readable walks npz: {error}") from None

@@ -71,7 +71,7 @@ def refilm(pools: Pools, rng: np.random.Generator) -> Walks:
     compass_sigma = 3.0 if rng.random() < 0.15 else 0.15
     for _ in range(PEOPLE):
         pool = pools[rng.choice(len(pools), p=shares / shares.sum())][1]
-        stroll = pool[rng.integers(len(pool))]
+        stroll = pool[int(rng.integers(len(pool)))]
         start_s = rng.uniform(stroll.t[0], max(stroll.t[0], stroll.t[-1] - STROLL_S))
         stroll = stroll.cut(
             start_s, start_s + STROLL_S, rng.uniform(0, FILM_S - STROLL_S) - start_s

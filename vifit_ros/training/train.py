@@ -44,7 +44,7 @@ from vifit_ros.training.noise_fit import fit_noise, record_tracks
 from vifit_ros.training.options import Progress, TrainingOptions, no_progress
 from vifit_ros.training.paper import Windows
 from vifit_ros.training.refilming import PROTOCOL_GAP_S, Pools, Take, takes
-from vifit_ros.training.teacher import frame_masks, lessons, split
+from vifit_ros.training.teacher import Lesson, frame_masks, lessons, split
 
 SCRATCH_STEPS, FINE_TUNING_STEPS = 6000, 600
 POOL_SHARES = (0.75, 0.17, 0.08)  # The recordings' walks, phone walks, simulated walks.
@@ -102,7 +102,8 @@ class Training:
         self.network.to(self._device).eval()
         self.loop = Loop(self.network, options, out.with_name(out.name + ".checkpoint"), progress)
 
-        walks, found = [], []
+        walks: list[Walks] = []
+        found: list[Lesson] = []
         for index, recording in enumerate(recordings):
             walks.append(label(recording, config))
             found += lessons(walks[index], index)
@@ -227,7 +228,7 @@ class Training:
 
 def _starting_point(options: TrainingOptions) -> tuple[ModelFile | None, Architecture]:
     """Return the model to fine-tune, if any, and the architecture."""
-    chosen = {"use_imu": options.use_imu, "use_ftm": options.use_ftm}
+    chosen: dict[str, int] = {"use_imu": options.use_imu, "use_ftm": options.use_ftm}
     chosen |= {"window": options.window} if options.window else {}
     if options.start == "scratch" or (options.start == "shipped" and options.setting != "ground"):
         preset = {"ground": {}, "paper": PAPER, "lstm": LSTM}[options.setting]
