@@ -32,7 +32,8 @@ class SettingsNode(Node):
                 close = get_close_matches(name.lower(), kind.model_fields, n=1)
                 hint = f"; did you mean {close[0]!r}?" if close else ""
                 self.get_logger().warning(f"ignoring unknown parameter {name!r}{hint}")
-        chosen = {name: value for name, value in given.items() if name in kind.model_fields}
+        # `ros2 param dump` writes an unset parameter as null, which ROS reads back as text.
+        chosen = {k: v for k, v in given.items() if k in kind.model_fields and v != "null"}
         # ROS passes over a file's section that does not match the node, without a word.
         self.get_logger().info(f"parameters given: {', '.join(chosen) or 'none'}")
         return chosen

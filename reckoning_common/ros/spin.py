@@ -18,6 +18,7 @@ from rclpy.task import Future
 
 from reckoning_common.errors import ReckoningError
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 STOP_POLL_S = 0.5  # The longest that a signal waits to be noticed when no message arrives.
 
 
@@ -62,7 +63,7 @@ def run_node(make_node: Callable[[], Node]) -> int:
     other failure in a callback is logged and the node carries on: a robot depends on it.
     """
     signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _frame: signals.append(received))
     try:
         with ros_context():
@@ -70,6 +71,10 @@ def run_node(make_node: Callable[[], Node]) -> int:
     except ReckoningError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
+    finally:
+        # Ctrl-C reaches a node twice under `ros2 launch`; the second must not kill it as it exits.
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
     return 0
 
 

@@ -48,6 +48,7 @@ def tuned():
         "show_truth": True,
         "use_sim_time": True,
         "publish_TF": False,
+        "imu_mount_rpy": None,  # as `ros2 param dump` leaves it
     }
     with robot(parameters) as running:
         yield running

@@ -1,7 +1,6 @@
 """Bad sensors and bad set-ups: the node never publishes a NaN, dies or goes quiet unexplained."""
 
 import os
-import signal
 import struct
 import subprocess
 
@@ -17,6 +16,7 @@ from tf2_msgs.msg import TFMessage
 
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import ACCEL, GYRO, POSE_COVARIANCE, POSITION
+from reckoning_common.ros.probe import wait_until
 from reckoning_common.ros.processes import node_process
 
 
@@ -164,7 +164,7 @@ def test_only_a_true_rival_for_tf_or_odom_is_reported(fresh):
     node.wait(lambda: "also publishes" not in node.status().message, "the fault to clear")
 
 
-def test_it_says_what_it_waits_for_and_stops_cleanly_on_sigterm():
+def test_it_says_what_it_waits_for_and_stops_cleanly_however_often_it_is_told():
     with running("odom_node") as node:
         node.probe.create_publisher(Imu, "imu/data", 1)
         status = node.status("Imu is published on")
@@ -172,8 +172,7 @@ def test_it_says_what_it_waits_for_and_stops_cleanly_on_sigterm():
         assert "/imu (0 publishers" in status.message
         assert "/imu/data" in status.message
         node.wait(lambda: "waiting for" in node.log(), "the same in the log")
-        node.process.send_signal(signal.SIGTERM)
-        node.process.wait(60)
+        wait_until(lambda: node.process.terminate() or node.process.poll() is not None, "its exit")
 
 
 @pytest.mark.parametrize(
