@@ -166,6 +166,7 @@ def restart(s: Record, c: Record) -> None:
     close_step(s)
     for axis in range(3):
         s.position_offset[axis] = s.attitude_offset[axis] = 0.0
+        s.mean_rate[axis] = s.mean_acceleration[axis] = s.velocity_lag[axis] = 0.0
     s.aligned = s.history_rows = 0
     s.aligned_s = s.still_s = s.free_speed = s.history_s = 0.0
     for column in range(len(s.history_sum)):

@@ -49,6 +49,7 @@ def choose_pace(s: Record, c: Record, change: float) -> None:
         speed, s.pace_std, halted = vector(s.network_pace)
         if s.pace_answered:
             s.pace, s.pace_rolling = (speed, 1) if halted < 0.0 else (0.0, 0)
+        s.pace_rolling &= s.pace_std > 0.0
         s.pace += change
         store(s.pace_per_error, (0.0 if is_parked(s) else s.pace_std, 0.0))
     s.pace = 0.0 if is_parked(s) else min(max(s.pace, -c.max_speed), c.max_speed)

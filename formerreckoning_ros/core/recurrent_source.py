@@ -1,5 +1,6 @@
 """Runs the robot network on the prompts of each step and hands its answer to the core."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,6 +34,7 @@ class RecurrentSource:
         """Forget the drive, and ask the core for prompts."""
         s.pace_wanted = 1
         self._prompts, self._answer = s.prompts[None, None], s.network_pace
+        self._answered = True
         self._forget()
 
     def _forget(self) -> None:
@@ -44,11 +46,16 @@ class RecurrentSource:
         answer, self._hidden, cell = self._runner(prompts, self._hidden, self._cell)
         self._cell = cell.clip(-MAX_CELL, MAX_CELL)
         state["network_due_s"] = 0.0
-        if np.isfinite(answer).all():
+        self._answered = bool(np.isfinite(answer).all())
+        if self._answered:
             self._answer[:], state["pace_answered"] = answer[0, 0], 1
         else:
+            self._answer[:] = 0.0  # no deviation, no pace: the filter's own speed is used
             self._forget()
 
     def report(self, s: Record, status: Status) -> Status:
         """Add where the network runs, and why if that is not where it was asked to."""
+        if not self._answered:
+            warning = "the network's answer is not finite and is ignored: is the model sound?"
+            status = replace(status, warnings=(*status.warnings, warning))
         return with_runner_report(status, self._runner)

@@ -21,6 +21,7 @@ from formerreckoning_ros.training.robot_examples import (
     with_wheels_in_step,
 )
 from reckoning_common.cli import new_app, progress, run_app
+from reckoning_common.errors import ReckoningError
 from reckoning_common.export import pack_model
 from reckoning_common.inference import resolve_device
 from reckoning_common.model_file import ModelCard
@@ -29,6 +30,7 @@ from reckoning_common.settings import Device
 
 WIDTH, BATCH = 64, 16
 LEARNING_RATE, WEIGHT_DECAY = 6e-3, 0.05
+MAX_SKIPPED_STEPS = 500
 HALTED_MPS = 0.005
 REPLAY_SHARE = 0.3  # of drives that are run again on their old memory, as if they were longer
 TERMS = "Apache-2.0; trained on this project's simulator and on BorealTC's Husky drives (MIT)"
@@ -61,6 +63,7 @@ def fit(
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY)
     memory = torch.zeros(2, 1, BATCH, network.lstm.hidden_size, device=device)
     chosen, signs = torch.zeros(BATCH, dtype=torch.long), torch.ones(BATCH, 1, 1, PACE_PROMPTS)
+    skipped = 0
     for step in range(steps):
         fresh = torch.rand(BATCH) >= (REPLAY_SHARE if step else 0.0)
         chosen = torch.where(fresh, torch.randint(len(all_speeds), (BATCH,)), chosen)
@@ -68,13 +71,16 @@ def fit(
         prompts = (all_prompts[chosen].float() * signs).to(device)
         memory = memory * ~fresh.to(device)[:, None]
         answers, hidden, cell = network(prompts, memory[0], memory[1])
-        memory = torch.stack([hidden, cell.clamp(-MAX_CELL, MAX_CELL)]).detach()
+        memory = torch.stack([hidden, cell.clamp(-MAX_CELL, MAX_CELL)]).detach().nan_to_num()
         optimiser.zero_grad()
         loss_of(answers, all_speeds[chosen].to(device), prompts).backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        sound = torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite()
         done = step / steps
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(0.05 + 30 * done, 1.0 - done)
-        optimiser.step()
+        if sound:  # One bad example would turn every weight into NaN.
+            optimiser.step()
+        elif (skipped := skipped + 1) > MAX_SKIPPED_STEPS:
+            raise ReckoningError(f"training diverged: {skipped} of {step} gradients not finite")
         advance(1)
 
 
@@ -90,8 +96,8 @@ def train(
     real: Annotated[
         list[Path] | None, typer.Argument(help="npz drives with wheel odometry, or their folders.")
     ] = None,
-    drives: Annotated[int, typer.Option(min=1, max=50_000, help="Drives of 100 s.")] = 9000,
-    steps: Annotated[int, typer.Option(min=1, help="Optimiser steps.")] = 18_000,
+    drives: Annotated[int, typer.Option(min=1, max=50_000, help="Drives of 100 s.")] = 6500,
+    steps: Annotated[int, typer.Option(min=1, help="Optimiser steps.")] = 11_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     terms: Annotated[str, typer.Option(help="Terms of use, kept in the model.")] = TERMS,
     device: Annotated[Device, typer.Option()] = "auto",

@@ -17,7 +17,9 @@ from formerreckoning_ros.recordings.simulator import Vehicle, random_scenario, s
 
 DRIVE_S, STEPS = 100.0, 496
 FIRST_TRAINING_SEED = 1_000_000  # tests and reported figures use smaller ones
-REAL_SHARE = 0.04  # more would teach the speeds of those few drives by heart
+# A few drives at one speed are soon known by heart, and every robot that shakes alike would get
+# that speed with full confidence. So they are rare, and their speed is scaled at random.
+REAL_SHARE, REAL_SPEED_SPREAD = 0.01, 0.35
 FAST_IMU_HZ, FAST_IMU_KEPT = 200.0, 0.25  # fast IMUs take most of the time and add little
 MAX_WHEEL_SHIFT_S = 1.5
 
@@ -54,9 +56,8 @@ class PromptRecorder:
 
 
 def _example(drive: Chunk, mount: Mount, t: np.ndarray, speed: np.ndarray) -> Example:
-    estimator, recorder = Estimator(Config(), mount=mount), PromptRecorder()
-    estimator.source = recorder
-    estimator.reset()
+    recorder = PromptRecorder()
+    estimator = Estimator(Config(), recorder, mount)
     estimator.add_wheel(drive.wheel)
     estimator.update(drive.imu)
     count = min(STEPS, len(recorder.steps))
@@ -115,14 +116,15 @@ def with_wheels_in_step(drive: Chunk) -> Chunk:
 
 def real_example(rng: np.random.Generator, drives: Sequence[Chunk]) -> Example:
     """A piece of a real drive, taught by its wheels, as a slower, more biased IMU sees it."""
-    imu, wheel = drives[rng.integers(len(drives))]
+    imu, wheel = drives[int(rng.integers(len(drives)))]
     first = 0 if rng.random() < 0.3 else rng.integers(int(0.7 * len(imu)))
     imu = imu[first :: rng.choice([1, 1, 2, 3, 5])].copy()
     imu = imu[imu[:, 0] < imu[0, 0] + DRIVE_S]
     imu[:, GYRO] += rng.normal(0.0, 0.005, 3)
     imu[:, ACCEL] += rng.normal(0.0, 0.1, 3)
     mount = Mount(tuple(rng.normal(0.0, 0.01, 3).tolist()))
-    return _example(Chunk(_as_logged(rng, imu), wheel[:0]), mount, wheel[:, 0], wheel[:, 1])
+    speed = wheel[:, 1] * rng.lognormal(0.0, REAL_SPEED_SPREAD)
+    return _example(Chunk(_as_logged(rng, imu), wheel[:0]), mount, wheel[:, 0], speed)
 
 
 def random_example(seed: int, index: int, real: Sequence[Chunk]) -> Example:

@@ -130,6 +130,18 @@ def test_a_parked_robot_comes_to_rest_again_after_a_fault(fault):
     assert np.ptp(Rotation.from_quat(last[:, estimate.QUATERNION]).as_euler("xyz")[:, 2]) < 0.001
 
 
+@pytest.mark.parametrize("late", range(10))
+def test_a_restart_of_the_filter_leaves_the_prompts_finite(late):
+    imu = sound_drive("robot").imu[:700].copy()
+    imu[500 + late : 503 + late, 4] = 1900.0
+    run("robot", imu[:500])
+    estimator = estimator_for("robot")
+    for sample in imu[500:]:
+        estimator.update(sample[None])
+        assert np.isfinite(estimator.state.prompts).all()
+    assert estimator.state.restarts
+
+
 @pytest.mark.parametrize("size", [2, 5, 10])
 def test_stamps_in_bursts_give_almost_the_same_path(size):
     imu = sound_drive("robot").imu.copy()

@@ -127,6 +127,17 @@ def test_stepping_the_model_equals_the_torch_module_on_a_whole_drive(device):
     assert runner.device == device
 
 
+def test_a_model_that_answers_nan_is_reported_and_ignored(tmp_path):
+    network, path = RecurrentNetwork(4), tmp_path / "nan.safetensors"
+    network.head[0].bias.data.fill_(np.nan)
+    card = load_config({})[1].card
+    card = card.model_copy(update={"architecture": card.architecture | {"width": 4}})
+    robot.save(network, card, path)
+    rows, _, estimator = driven(Scenario(), [(0, 0, 0), (3, 0.3, 0)], model=str(path))
+    assert np.isfinite(rows).all()
+    assert any("not finite" in text for text in estimator.status().warnings)
+
+
 def test_no_tensor_of_network_or_loss_is_tied_to_the_cpu():
     prompts, speed = (
         torch.tensor(a[None, :4]).float().to("meta") for a in random_example(0, 0, [])
