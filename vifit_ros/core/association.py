@@ -21,9 +21,10 @@ RANGE_ERROR_M = -1.2  # FTM reads short by about this much in Vi-Fi's data.
 STRANGER_RANGE_M, STRANGER_RANGE_M2 = 9.0, 30.0
 # From a logistic regression on walks/train with passers-by added; the last two were then set by
 # running it. Time watched counts against a pair, because by then a true one would have shown it.
-MOTION_WEIGHT, RANGE_WEIGHT, RHYTHM_WEIGHT, WATCHED_WEIGHT = 0.27, 0.5, 5.4, -4.4
+MOTION_WEIGHT, RANGE_WEIGHT, RHYTHM_WEIGHT, WATCHED_WEIGHT = 0.27, 0.5, 6.2, -3.8
 PRIOR_LOG_ODDS = 2.0
 NAMING_LOG_ODDS = -3.0  # Where the detector names some phones, the unnamed are mostly strangers.
+RHYTHM_DUE = 0.4  # Of Fisher's z: what counts as neutral where steps should show clearly.
 HASTE_WEIGHT = -2.5  # Fades over the first 4 s, in which most wrong bindings would be made.
 
 
@@ -144,7 +145,7 @@ def pulse_of(rows: np.ndarray, lens: np.ndarray) -> np.ndarray:
 
 @njit(cache=True)
 def _rhythm_evidence(rows: np.ndarray, pulse: np.ndarray, steps: np.ndarray) -> float:
-    """Return Fisher's z of the box's widening with the steps that the phone feels."""
+    """Return by how much the box's widening follows the phone's steps, as Fisher's z."""
     both = ours = theirs = count = 0.0
     cursor = 0
     for index, row in enumerate(rows):
@@ -158,9 +159,8 @@ def _rhythm_evidence(rows: np.ndarray, pulse: np.ndarray, steps: np.ndarray) -> 
             count += 1
     # The floor is for phones whose clocks are a part of a step off.
     correlation = max(-0.3, min(0.97, both / np.sqrt(ours * theirs + 1e-12)))
-    return np.arctanh(correlation) * np.sqrt(
-        min(1.0, count / 80, (rows[-1]["t"] - rows[0]["t"]) / 8)
-    )
+    watched = min(1.0, count / 80, (rows[-1]["t"] - rows[0]["t"]) / 8)
+    return np.arctanh(correlation) * np.sqrt(watched) - RHYTHM_DUE * min(1.0, 2 * ours)
 
 
 @njit(cache=True)
