@@ -9,6 +9,7 @@ from vision_msgs.msg import Detection2DArray
 from formerreckoning_ros.msg import FtmRange, TrackArray
 from reckoning_common.bags import stamp_seconds
 from reckoning_common.ros import qos
+from vifit_ros.core.camera import Camera
 from vifit_ros.core.inputs import CameraFrame
 from vifit_ros.recordings import message_types as types
 from vifit_ros.recordings.convert import to_message
@@ -19,6 +20,7 @@ from vifit_ros.recordings.variations import drop_frames
 INPUTS = {"imu": Imu, "imu/mag": MagneticField, "ftm": FtmRange, "detections": Detection2DArray}
 # Inputs come in a rush, and a busy machine may deliver one topic well after another.
 PATIENT = {"reliable_input": True, "max_wait": 10.0}
+CAMERA = Camera((1280, 720), (528.0, 528.0, 640.0, 360.0))  # as Feed tells the node
 
 
 def walkers(duration_s, keep_every=1, start_s=100.0, **options):
@@ -40,6 +42,7 @@ class Feed:
             for topic, kind in (INPUTS | {"camera_info": CameraInfo}).items()
         }
         node.wait(lambda: "ready:" in node.log(), "the node to be ready")
+        node.status()  # Now the node knows of the readers above, too.
         node.settle()
         info = CameraInfo(
             width=1280, height=720, k=[528.0, 0.0, 640.0, 0.0, 528.0, 360.0, 0.0, 0.0, 1.0]
@@ -66,6 +69,11 @@ class Feed:
 
     def until(self, t):
         """The frames heard so far, once one has reached t."""
-        self.node.wait(lambda: self.tracks and stamp(self.tracks[-1]) >= t - 1e-3, f"frame {t}")
-        self.node.wait(lambda: len(self.filled) >= len(self.tracks), "the filled detections")
+
+        def reached(heard):
+            return heard and stamp(heard[-1]) >= t - 1e-3
+
+        self.node.wait(
+            lambda: all(reached(heard) for heard in (self.tracks, self.filled)), f"frame {t}"
+        )
         return list(self.tracks)

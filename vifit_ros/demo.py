@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Header
 from typer import Argument, Option
 
@@ -94,7 +95,9 @@ def _through_the_node(
                     raise ReckoningError("the node stopped; its log is above")
                 return bool(heard) and stamp_seconds(heard[-1].header.stamp) >= t
 
-            wait_until(lambda: reached(0) or probe.count_publishers("/tracks"), "the node")
+            # The node reports only once it knows of a reader, and so of the two above.
+            reports = probe.collect(DiagnosticArray, "/diagnostics")
+            wait_until(lambda: reached(0) or reports, "the node")
             inputs = ["/imu", "/detections"]
             played = play_recording(Path(folder, "walkers"), keep_every, rate, wait_for=inputs)
             wait_until(lambda: reached(last_t - 0.5 / settings["camera_rate"]), "the last frame")

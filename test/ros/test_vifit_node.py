@@ -15,13 +15,15 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from std_srvs.srv import Empty
 from tf2_msgs.msg import TFMessage
-from vifit_feed import PATIENT, Feed, stamp, walkers
+from vifit_feed import CAMERA, PATIENT, Feed, stamp, walkers
 from visualization_msgs.msg import Marker, MarkerArray
 
 from reckoning_common.frames import FrameTree
 from reckoning_common.ros import qos
 from reckoning_common.ros.processes import executable
+from vifit_ros.core.config import Config
 from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, MagSample, RangeSample
+from vifit_ros.core.reconstructor import Reconstructor
 from vifit_ros.recordings import message_types as types
 from vifit_ros.recordings.convert import to_message
 from vifit_ros.recordings.results import OPTICAL_FRAME
@@ -44,15 +46,20 @@ def feed(shared_feed):
 def restart(feed):
     feed.deliver([])
     feed.node.call(Empty, "vifit_node/reset")
-    feed.tracks.clear()
-    feed.filled.clear()
 
 
 def run(feed, inputs, until_t):
-    """Send the inputs, then a phone's heartbeat that frees the last frames."""
-    feed.deliver(inputs)
+    """Return the frames from 100 s on. DDS keeps no order between topics, so the inputs go in
+    rounds that fix it: an empty frame, the phones, the camera, and a late word that ends the wait.
+    """
+    inputs = list(inputs)
+    feed.deliver([CameraFrame(99.0, [])])
+    feed.tracks.clear()
+    feed.filled.clear()
+    feed.deliver(item for item in inputs if not isinstance(item, CameraFrame))
+    feed.deliver(item for item in inputs if isinstance(item, CameraFrame))
     feed.send([RangeSample(until_t + LAG_S, "metronome", math.nan)])
-    return [frame for frame in feed.until(until_t) if stamp(frame) < until_t + 0.01]
+    return [frame for frame in feed.until(until_t) if 99.99 < stamp(frame) < until_t + 0.01]
 
 
 def boxes(frames):
@@ -75,8 +82,9 @@ def test_real_boxes_pass_through_and_only_a_hidden_phone_owner_is_filled(feed):
     inputs = edit_frames(walkers(4), hide)
     frames = run(feed, inputs, 103.9)
     sent = [item for item in inputs if isinstance(item, CameraFrame)]
+    both = [message for message in feed.filled if stamp(message) > 99.99]
     assert len(frames) == len(sent)
-    for camera, frame, filled in zip(sent, frames, feed.filled, strict=False):
+    for camera, frame, filled in zip(sent, frames, both, strict=False):
         added = [(t.id, t.phone) for t in frame.tracks if t.source == t.SOURCE_RECONSTRUCTED]
         assert added == ([("phone_0", "phone_0")] if 102 < camera.t < 103.01 else [])
         assert [each.id for each in filled.detections] == [track.id for track in frame.tracks]
@@ -94,23 +102,13 @@ def test_a_frame_does_not_depend_on_what_comes_after_it(feed):
     assert len(whole[-1]) == 3
 
 
-def test_batched_phones_and_late_detections_change_nothing(feed):
-    def arrival(item):
-        return item.t + 0.3 if isinstance(item, CameraFrame) else math.ceil(item.t * 2) / 2
-
-    inputs = walkers(5, keep_every=20)
-    prompt = boxes(run(feed, inputs, 104.5))
-    restart(feed)
-    assert boxes(run(feed, sorted(inputs, key=arrival), 104.5)) == prompt
-
-
-def test_a_looping_bag_gives_the_same_again(feed):
-    inputs = walkers(5, keep_every=20)
-    first = boxes(run(feed, inputs, 104.5))
-    feed.deliver(inputs[:1])  # The camera's step back resets; let it arrive before the phones'.
-    feed.tracks.clear()
-    feed.filled.clear()
-    assert boxes(run(feed, inputs[1:], 104.5)) == first
+def test_late_detections_and_a_second_pass_give_what_prompt_input_gives_offline(feed):
+    inputs, offline = walkers(5, keep_every=20), Reconstructor(Config(), CAMERA)
+    frames = [frame for item in [CameraFrame(99.0, []), *inputs] for frame in offline.add(item)]
+    expected = [track.x for frame in frames if frame.t < 104.01 for track in frame.tracks]
+    for _ in range(2):  # The step back in time, as of a looping bag, is the only reset between.
+        live = [track.center_x for frame in run(feed, inputs, 104.0) for track in frame.tracks]
+        assert live == pytest.approx(expected, abs=0.01)
 
 
 def test_a_track_ends_when_its_phone_falls_silent_and_returns_with_it(feed):

@@ -14,6 +14,8 @@ from formerreckoning_ros.msg import TrackArray
 from vifit_ros.cli import app
 from vifit_ros.recordings.walks import load_walks
 
+WAIT_FOR = ("--wait-for", "/imu", "--wait-for", "/detections")
+
 
 def vifit(*arguments):
     assert run_command(app, *arguments) == 0
@@ -31,11 +33,17 @@ def test_the_live_node_gives_the_boxes_of_fill_to_half_a_pixel(npz, tmp_path):
     vifit("convert", npz, "--out", tmp_path / "bag")
     vifit("fill", npz, "--out", tmp_path / "filled", "--keep-every", 29)
     walks, expected = load_walks(npz), dict(np.load(tmp_path / "filled/00.npz"))
-    parameters = {"reliable_input": True, "max_wait": 3.0}
+    parameters = {
+        "reliable_input": True,
+        "max_wait": 10.0,
+        "use_sim_time": True,
+        "clock_tolerance": 60.0,
+    }
     with running("vifit_node", parameters, namespace="/") as node:
         heard = node.probe.collect(TrackArray, "tracks")
         node.wait(lambda: "ready:" in node.log(), "the node to be ready")
-        vifit("play", tmp_path / "bag", "--keep-every", 29, "--rate", 15, "--wait-for", "/imu")
+        node.status()  # Now the node knows of the reader above, too.
+        vifit("play", tmp_path / "bag", "--keep-every", 29, "--rate", 15, *WAIT_FOR)
         node.wait(lambda: heard and stamp(heard[-1]) > walks.frame_t[-1] - 0.01, "the last frame")
     frames = heard[: len(walks.frame_t)]
     assert [stamp(frame) for frame in frames] == pytest.approx(walks.frame_t, abs=1e-5)
