@@ -15,7 +15,7 @@ G = 9.80665
 T = np.arange(2001) / 100
 LEVEL = np.array([0.0, 0.0, 0.0, 1.0])
 IDEAL = {"gravity": G, "imu_latency": 0, "gyro_bias": [0, 0, 0], "gyro_scale_error": 0}
-IDEAL |= {"side_model": [0, 0, 0], "rise_model": [0, 0, 0]}
+IDEAL |= {"accel_bias": [0, 0, 0], "side_model": [0, 0, 0], "rise_model": [0, 0, 0]}
 IDEAL |= {"still_gyro_shake": 0, "still_accel_shake": 0, "still_speed": 0}
 
 

@@ -91,7 +91,8 @@ def test_a_wheels_line_stays_sharp_while_the_speed_changes():
 
 
 def test_the_estimate_is_causal_whatever_the_chunks_and_after_a_loop():
-    imu = simulate("car", 30.0, seed=1).load().imu
+    imu = simulate("car", 30.0, seed=1).load().imu.copy()
+    imu[:, 0] -= imu[0, 0]
     config, model = load_config({"preset": "car"})
     whole = Estimator(config, model).update(imu)
     assert not np.array_equal(whole, Estimator(config).update(imu))

@@ -37,7 +37,7 @@ class Phone:
     """Samples keep the phone's own stamps; `offset_s` puts them on the camera's clock."""
 
     def __init__(self, t: float, config: Config, window: int, counts: Counter[str]) -> None:
-        self._config, self._counts = config, counts
+        self._config, self._window, self._counts = config, window, counts
         self._waiting: tuple[deque[tuple[float, ...]], ...] = tuple(
             deque(maxlen=MAX_ROWS) for _ in range(3)
         )
@@ -101,6 +101,16 @@ class Phone:
     def silent(self, t: float) -> bool:
         """Whether nothing of use came for the timeout, up to the step at time t."""
         return t - self.offset_s - max(self._heard_t, self.first_t) > self._config.phone_timeout
+
+    def after_silence(self) -> "Phone | None":
+        """Return a new start for the samples that already wait beyond a silence, if any do."""
+        stamps = [self._waiting[kind][0][0] for kind in (IMU, FTM) if self._waiting[kind]]
+        if not stamps:
+            return None
+        phone = Phone(min(stamps), self._config, self._window, self._counts)
+        phone._waiting, phone._stamps, phone.last_t = self._waiting, self._stamps, self.last_t
+        phone.offset_s, phone.lag_s = self.offset_s, self.lag_s
+        return phone
 
     def step(self, t: float, dt: float, tokens: np.ndarray) -> None:
         """Take in the samples up to time t, fill the IMU window, and record the step."""

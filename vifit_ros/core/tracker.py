@@ -129,6 +129,8 @@ class Tracker:
             phone.step(t, dt, imu[len(live)])
             if phone.silent(t):
                 del self._phones[name]
+                if returned := phone.after_silence():
+                    self._phones[name] = returned
                 imu[len(live)] = 0
             else:
                 live[name] = phone
