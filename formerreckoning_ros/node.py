@@ -13,8 +13,8 @@ from sensor_msgs.msg import Imu
 from std_srvs.srv import Empty
 
 from formerreckoning_ros.core.config import Config, load_config
-from formerreckoning_ros.core.estimate import IMU_WIDTH
-from formerreckoning_ros.live.intake import LONG_STEP_S, ImuIntake
+from formerreckoning_ros.core.estimate import IMU_WIDTH, LONG_STEP_S
+from formerreckoning_ros.live.intake import ImuIntake
 from formerreckoning_ros.live.messages import POSE, POSE_BYTES, OdometryWriter, read_wheel
 from formerreckoning_ros.live.trail import Trail
 from formerreckoning_ros.live.transforms import Transforms

@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -54,6 +55,25 @@ def new_app(description: str) -> typer.Typer:
     )
 
 
+def add_version_option(app: typer.Typer) -> None:
+    """Give a command group `--version`."""
+
+    def show(asked: bool) -> None:
+        if asked:
+            from importlib.metadata import version
+
+            print(version("formerreckoning_ros"))
+            raise typer.Exit
+
+    @app.callback()
+    def options(
+        _: Annotated[
+            bool, typer.Option("--version", callback=show, help="Show the version and exit.")
+        ] = False,
+    ) -> None:
+        pass
+
+
 def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends it with one line on stderr and exit status 1."""
     # Unwinding, unlike the default action, lets unfinished outputs remove themselves.
@@ -80,6 +100,12 @@ def needing_ros(job: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise ReckoningError(f"{job} needs ROS 2; source its setup file first ({error})") from None
+
+
+def require_training_packages() -> None:
+    """Say what to install if the `train` extra is missing."""
+    if missing := [name for name in ("torch", "onnx", "onnxscript") if find_spec(name) is None]:
+        raise ReckoningError(f"training needs more packages: pip install {' '.join(missing)}")
 
 
 def parse_overrides(assignments: Iterable[str] | None) -> dict[str, Any]:

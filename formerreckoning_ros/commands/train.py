@@ -1,16 +1,14 @@
 """`formerreckoning train`."""
 
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from formerreckoning_ros.commands.request import Request
 from formerreckoning_ros.core.config import Config
+from reckoning_common.cli import require_training_packages
 from reckoning_common.errors import ReckoningError
 from reckoning_common.outputs import refuse_existing
-
-TRAINING_PACKAGES = ("torch", "onnx", "onnxscript")
 
 
 def train_model(request: Request, out: Path, options: Mapping[str, Any]) -> None:
@@ -20,8 +18,7 @@ def train_model(request: Request, out: Path, options: Mapping[str, Any]) -> None
         raise ReckoningError("--minutes must be positive")
     config = Config.build(request.chosen)
     recordings = [request.open(path, config, stored_wheels=True) for path in request.paths]
-    if missing := [name for name in TRAINING_PACKAGES if find_spec(name) is None]:
-        raise ReckoningError(f"training needs more packages: pip install {' '.join(missing)}")
+    require_training_packages()
     from formerreckoning_ros.training.train import TrainOptions, train
 
     given = {name: value for name, value in options.items() if value is not None}

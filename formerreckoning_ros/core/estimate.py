@@ -8,6 +8,7 @@ import numpy as np
 IMU_WIDTH = 7
 GYRO = slice(1, 4)
 ACCEL = slice(4, 7)
+LONG_STEP_S = 1.0  # a stamp further back than this belongs to a new clock
 
 # A wheel row: stamp (s), forward speed (m/s), yaw rate (rad/s).
 WHEEL_WIDTH = 3

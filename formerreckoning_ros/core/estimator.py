@@ -4,9 +4,16 @@ import numpy as np
 
 from formerreckoning_ros.core import kernel, relocation
 from formerreckoning_ros.core.config import Config
-from formerreckoning_ros.core.estimate import ESTIMATE_WIDTH, IMU_WIDTH, Mount, Start, Status
+from formerreckoning_ros.core.estimate import (
+    ESTIMATE_WIDTH,
+    IMU_WIDTH,
+    LONG_STEP_S,
+    Mount,
+    Start,
+    Status,
+)
 from formerreckoning_ros.core.geometry import from_rpy
-from formerreckoning_ros.core.health import status_of
+from formerreckoning_ros.core.health import check_start, status_of
 from formerreckoning_ros.core.speed_source import SpeedSource, open_speed_source
 from formerreckoning_ros.core.state import WHEEL_QUEUE, new_state, settings_record
 from reckoning_common.errors import ReckoningError
@@ -33,6 +40,7 @@ class Estimator:
                 initial_orientation=start.quaternion.tolist(),
                 initial_velocity=start.velocity.tolist(),
             )
+        check_start(config)
         self.config = config
         self._settings = settings_record(config)
         self._mount = mount
@@ -43,9 +51,8 @@ class Estimator:
         else:
             self.source = model
         self.reset()
-        self.update(
-            np.empty((0, IMU_WIDTH))
-        )  # Load the compiled code now, not on the first sample.
+        # Load the compiled code now, not on the first sample.
+        self.update(np.empty((0, IMU_WIDTH)))
 
     def reset(self) -> None:
         """Forget everything but the mounting, and begin again as at first."""
@@ -127,6 +134,6 @@ class Estimator:
         held = self._held
         self.reset()
         self._time_resets += 1
-        if held is not None and sample[0, 0] < kernel.TIME_RESET_S:
+        if held is not None and sample[0, 0] < LONG_STEP_S:
             self.update(held)
         return 0

@@ -7,10 +7,14 @@ from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Status
 from formerreckoning_ros.core.start import ALIGNMENT_S, GRAVITY_TOLERANCE
 from formerreckoning_ros.core.state import GYRO_BIAS, VELOCITY, WHEEL_SCALE, WHEEL_YAW_SCALE
+from reckoning_common.errors import ReckoningError
 
 MAX_PLAUSIBLE_RATE = 8.0  # rad/s, held for a fifth of a second: no ground vehicle does that
 UNKNOWN_SPEED_SHARE = 0.1  # of max_speed: a deviation above this is no longer an estimate
 KNOWN_PACE_MPS, KNOWN_PACE_SHARE = 0.05, 0.25  # the same for a robot, which may be far slower
+SPEEDING_SHARE = 1.2  # of max_speed; simulated robots' curves show up to 1, cars' about 1.6
+LEAST_TURNING = 0.1  # rad^2/s: a few slight bends say nothing about the speed
+TOO_FAST = "faster than max_speed allows; raise it, or choose the preset car or kitti"
 COUNTERS = {
     "samples": "samples",
     "not_finite": "dropped: not finite or out of range",
@@ -19,6 +23,13 @@ COUNTERS = {
     "gaps": "gaps",
     "restarts": "filter restarts",
 }
+
+
+def check_start(config: Config) -> None:
+    """Refuse a known start that this vehicle could not have."""
+    speed = float(np.linalg.norm(config.initial_velocity or 0.0))
+    if config.use_constraints and speed > SPEEDING_SHARE * config.max_speed:
+        raise ReckoningError(f"the drive starts at {speed:.1f} m/s, {TOO_FAST}")
 
 
 def sensor_errors(s: Record, config: Config) -> list[str]:
@@ -63,6 +74,9 @@ def status_of(s: Record, config: Config) -> Status:
         )
     elif s.aligned and s.smooth_accel[2] < 0.5 * s.gravity_norm:
         warnings.append("gravity is not along base_link's z: check the IMU's mounting")
+    push, turning = s.curve_sums
+    if abs(push) > SPEEDING_SHARE * config.max_speed * (turning + LEAST_TURNING):
+        warnings.append(f"the curves are driven {TOO_FAST}")
     speed_std = float(np.sqrt(abs(np.diag(s.covariance)[VELOCITY : VELOCITY + 3].sum())))
     unknown = speed_std > UNKNOWN_SPEED_SHARE * config.max_speed
     if s.paced:

@@ -6,6 +6,7 @@ import numpy as np
 
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point
 from formerreckoning_ros.core.cruise import hold_cruise
+from formerreckoning_ros.core.estimate import LONG_STEP_S
 from formerreckoning_ros.core.filter import (
     calibrated_rate,
     close_step,
@@ -42,6 +43,7 @@ from formerreckoning_ros.core.vehicle import (
     expect_no_lasting_push,
     limit_speed,
     note_gap,
+    track_curves,
 )
 from formerreckoning_ros.core.vibration import (
     add_vibration_noise,
@@ -56,7 +58,6 @@ DONE, NETWORK_DUE, TIME_WENT_BACK = range(3)
 FILTER_STEP_S = 0.0453  # about 20 Hz; an odd length, so that rounding of stamps never decides
 GRAVITY_SMOOTHING_S = 2.0
 PEAK_MEMORY_S = 60.0
-TIME_RESET_S = 1.0
 MIN_STEP_S = 1e-6
 GAP_PERIODS, MIN_GAP_S = 2.6, 0.026
 PERIOD_SHARE, BURST_SHARE, MAX_BURST_S = 0.01, 0.3, 0.3
@@ -114,6 +115,7 @@ def step_filter(s: Record, c: Record, measured: bool) -> None:
         add_pace_noise(s, dt)
     if c.use_constraints:
         if measured:
+            track_curves(s, dt)
             bend_last_gap(s, c)
             use_wheels(s, c, dt)
             hold_still(s, c, dt)
@@ -259,7 +261,7 @@ def advance(
         # All zeros from an IMU that has been working is a failed read, not free fall.
         if not is_usable(sample) or (s.aligned and s.samples and norm(vector(sample, 4)) == 0.0):
             s.not_finite += 1
-        elif s.samples and sample[0] < s.stamp - TIME_RESET_S:
+        elif s.samples and sample[0] < s.stamp - LONG_STEP_S:
             return read, written, TIME_WENT_BACK
         elif s.samples and sample[0] < s.stamp + MIN_STEP_S:
             s.not_newer += 1

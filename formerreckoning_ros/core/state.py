@@ -76,6 +76,7 @@ _FIELDS = {
     "velocity_lag": (3,),  # mean body velocity over the step, less the latest
     # The vehicle model
     "constraint_std": (2,),
+    "curve_sums": (2,),  # fading integrals of yaw rate times side acceleration, and times itself
     "last_gap": (4,),  # length, end, yaw acceleration before, yaw rate after
     # Standstill
     "shake": (2,),  # mean square of gyro and accelerometer about their smoothed values

@@ -42,6 +42,7 @@ from formerreckoning_ros.core.state import ATTITUDE, POSITION, RISE, SIDE, SIZE,
 from formerreckoning_ros.core.vibration import rattle
 
 OUTLIER_SIGMAS = 3.0  # kerbs and skids
+CURVE_MEMORY_S = 120.0
 SWAY_S = 0.1  # how long a roll or pitch rate persists on a suspension that bounces at 1-2 Hz
 
 
@@ -81,6 +82,14 @@ def expect_no_lasting_push(s: Record, c: Record, dt: float) -> None:
     observe_acceleration(s, c, FORWARD)
     push = calibrated_acceleration(s, c, vector(s.smooth_accel))[0]
     correct(s, -push, c.usual_accel**2 / dt, OUTLIER_SIGMAS)
+
+
+@compiled
+def track_curves(s: Record, dt: float) -> None:
+    """Gather how hard the curves push, which tells a speed that no setting limits."""
+    turn, kept = s.mean_rate[2], 1.0 - dt / CURVE_MEMORY_S
+    s.curve_sums[0] = kept * s.curve_sums[0] + turn * s.mean_acceleration[1] * dt
+    s.curve_sums[1] = kept * s.curve_sums[1] + turn * turn * dt
 
 
 @compiled

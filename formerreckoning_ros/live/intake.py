@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable
 
+from formerreckoning_ros.core.estimate import LONG_STEP_S
 from formerreckoning_ros.live.messages import ImuSample, read_imu
 
-LONG_STEP_S = 1.0  # The Estimator takes a step back of this size for a new clock, and resets.
 # Another sensor takes over once it has sent for this long with no word from the first.
 TAKE_OVER_S = 1.0
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from formerreckoning_ros.core.estimate import LONG_STEP_S
 from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Recording, Truth
 from reckoning_common.errors import ReckoningError
 
-LONG_STEP_S = 1.0  # a live estimator takes a step back of this size for a new clock
 STRAY_ROWS = 100  # KITTI's loggers misplace a few dozen rows at a time; a new clock, thousands
 
 log = logging.getLogger(__name__)

@@ -17,6 +17,7 @@ from formerreckoning_ros.recordings.simulator import follow, simulate
 from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario, Vibration
 from formerreckoning_ros.training import robot
 from formerreckoning_ros.training.robot_examples import random_example
+from reckoning_common.errors import ReckoningError
 from reckoning_common.export import load_weights
 from reckoning_common.inference import Runner
 
@@ -77,6 +78,19 @@ def test_turning_on_the_spot_stays_on_the_spot_with_any_mounting():
 def test_speed_stays_within_max_speed():
     rows, *_ = driven(Scenario(), [(0, 0, 0), (3, 0, 0), (4, 0.8, 0), (15, 0.8, 0)], max_speed=0.3)
     assert rows[:, estimate.LINEAR_VELOCITY][:, 0].max() == pytest.approx(0.3)
+
+
+def test_a_car_under_this_preset_is_told_so_and_a_fast_robot_is_not():
+    def warned(estimator):
+        return any("preset car" in text for text in estimator.status().warnings)
+
+    def circle(speed):
+        return [(0, 0, 0), (3, 0, 0), (8, speed, 0), (9, speed, 0.4), (20, speed, 0.4)]
+
+    assert warned(driven(Scenario(), circle(9.0))[2])
+    assert not warned(driven(Scenario(), circle(2.5))[2])
+    with pytest.raises(ReckoningError, match=r"starts at 9\.0 m/s.*preset car"):
+        Estimator(*load_config({"initial_velocity": [9.0, 0.0, 0.0]}))
 
 
 def test_a_speed_that_cannot_be_known_is_declared_unknown():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from reckoning_common.cli import format_table, parse_overrides
+from reckoning_common.cli import format_table, parse_overrides, require_training_packages
 from reckoning_common.errors import ReckoningError
 from reckoning_common.outputs import refuse_existing
 from vifit_ros.commands.request import Request
@@ -30,12 +30,8 @@ def train_model(options: Mapping[str, Any], out: Path) -> None:
     request = Request.from_options({**options, "assignments": others, "model": None})
     refuse_existing(out)
     recordings = [request.open(source) for source in request.sources()]
-    try:
-        from vifit_ros.training.train import train
-    except ModuleNotFoundError as error:
-        raise ReckoningError(
-            f"training needs {error.name}: pip install 'formerreckoning_ros[train]'"
-        ) from None
+    require_training_packages()
+    from vifit_ros.training.train import train
 
     with stages() as report_progress:
         result = train(recordings, out, training, report_progress, request.config)
