@@ -1,6 +1,5 @@
 """`formerreckoning run`."""
 
-import json
 import logging
 import math
 from pathlib import Path
@@ -17,8 +16,7 @@ from formerreckoning_ros.recordings.sources import recording_name
 from reckoning_common.cli import print_error, progress
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
-from reckoning_common.outputs import atomic_output, refuse_existing
-from reckoning_common.params_file import params_file_text
+from reckoning_common.run_record import recorded_run
 
 log = logging.getLogger(__name__)
 
@@ -47,32 +45,21 @@ def _run_one(
 ) -> str:
     name = recording_name(path)
     results = [result_path(out, name, kind) for kind in kinds]
-    settings_path = out / f"{name}.params.yaml"
-    settings = f"# {json.dumps(request.provenance(path))}\n"
-    settings += params_file_text(config.model_dump(mode="json"), NODE_NAME)
-    # Repeating a run loses nothing, so only that may replace files unasked.
-    repeated = settings_path.is_file() and settings_path.read_bytes() == settings.encode()
-    for output in (*results, settings_path):
-        if output.is_dir():
-            refuse_existing(output)
-        if output.exists() and not (overwrite or repeated):
-            raise ReckoningError(f"{output} already exists; give --overwrite or another --out")
-
-    recording = request.open(path, config).begun()
-    with progress("starting (the first run compiles the filter)", None):
-        estimator = Estimator(config, model, recording.mount, request.start(recording))
-    count, first, last = 0, np.empty(0), np.empty(0)
-    with (
-        progress(name, recording.samples) as advance,
-        write_results(out, name, kinds, config, overwrite=True) as write,
-    ):
-        for rows in stream_estimates(estimator, recording):
-            write(rows)
-            advance(len(rows))
-            first, last = first if count else rows[0], rows[-1]
-            count += len(rows)
-    with atomic_output(settings_path, overwrite=True) as draft:
-        draft.write_bytes(settings.encode())
+    record, origin = out / f"{name}.params.yaml", request.provenance(path)
+    with recorded_run(results, record, origin, config, NODE_NAME, overwrite):
+        recording = request.open(path, config).begun()
+        with progress("starting (the first run compiles the filter)", None):
+            estimator = Estimator(config, model, recording.mount, request.start(recording))
+        count, first, last = 0, np.empty(0), np.empty(0)
+        with (
+            progress(name, recording.samples) as advance,
+            write_results(out, name, kinds, config, overwrite=True) as write,
+        ):
+            for rows in stream_estimates(estimator, recording):
+                write(rows)
+                advance(len(rows))
+                first, last = first if count else rows[0], rows[-1]
+                count += len(rows)
     for warning in estimator.status().warnings:
         log.warning("%s: %s", name, warning)
     return (

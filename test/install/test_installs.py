@@ -52,11 +52,12 @@ def venv(wheel, tmp_path_factory):
     return folder / "venv/bin"
 
 
-def test_the_wheel_does_both_jobs_without_ros_or_torch(venv, tmp_path):
+def test_the_wheel_does_both_jobs_without_ros_or_torch(wheel, venv, tmp_path):
     def user(command, *arguments):
         return run(venv / command, *arguments, cwd=tmp_path, env=WITHOUT_ROS)
 
     assert not {"torch", "rclpy"} & set(user("pip", "list").split())
+    assert wheel.name.split("-")[1] in user("formerreckoning", "--version")
     user("formerreckoning", "simulate", "--duration", "20", "--out", "drive")
     for preset in ("robot", "car", "kitti"):
         user("formerreckoning", "run", "drive", "--preset", preset, "--out", preset)
