@@ -115,6 +115,9 @@ class Config(Settings):
     cruise_drift: float = _noise(
         0.025, "Drift of a held speed between its steps, m/s/sqrt(s); 0 if speed is not held."
     )
+    hold_course: bool = Field(
+        True, description="Keep speed corrections off the heading; for slow vehicles."
+    )
 
     still_speed: float = _noise(0.03, "Least speed that rules out a standstill, m/s.")
     still_muffling: float = _noise(0.0, "Time constant that takes an engine out of the shake, s.")

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+STANDARD_GRAVITY = 9.80665
+
 # An IMU row: stamp (s), angular rate (rad/s) and specific force (m/s^2), in the IMU's own axes.
 IMU_WIDTH = 7
 GYRO = slice(1, 4)

@@ -5,6 +5,7 @@ the `observe` functions or directly, and calls `correct`.
 """
 
 from formerreckoning_ros.core.compiled import Record, compiled
+from formerreckoning_ros.core.estimate import STANDARD_GRAVITY
 from formerreckoning_ros.core.geometry import (
     FORWARD,
     UP,
@@ -39,8 +40,6 @@ from formerreckoning_ros.core.state import (
     VELOCITY,
     WHEEL_SCALE,
 )
-
-STANDARD_GRAVITY = 9.80665
 
 
 @compiled

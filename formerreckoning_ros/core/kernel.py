@@ -119,7 +119,7 @@ def step_filter(s: Record, c: Record, measured: bool) -> None:
             bend_last_gap(s, c)
             use_wheels(s, c, dt)
             hold_still(s, c, dt)
-            s.course_held = c.cruise_drift > 0.0
+            s.course_held = c.hold_course > 0.0
             constrain(s, c, dt)
             if c.usual_accel:
                 expect_no_lasting_push(s, c, dt)

@@ -111,4 +111,6 @@ def weigh_speed(
     mean, variance = belief_moments(c, match, opinion, speed, std)
     trust = 1 / (1 + math.exp(-s.network_log_odds))
     variance = min(max(variance, 0.01), TAIL_SIGMAS**2)
+    s.course_held = c.hold_course > 0.0
     shift(s, trust * mean / std, trust * (1 - variance - (1 - trust) * mean**2) / std**2)
+    s.course_held = 0

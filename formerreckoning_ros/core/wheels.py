@@ -187,6 +187,6 @@ def use_wheels(s: Record, c: Record, dt: float) -> None:
         correct(s, observe_turn(s), noise / span_s, OUTLIER_SIGMAS)
     track_held_speed(s, c, span_s)
     noise = c.wheel_noise**2 + rattle(s, c) + (USUAL_DELAY_S * s.recent_change[0]) ** 2
-    s.course_held = c.cruise_drift > 0.0
+    s.course_held = c.hold_course > 0.0
     correct(s, observe_speed(s), noise / span_s, OUTLIER_SIGMAS)
     s.course_held = 0

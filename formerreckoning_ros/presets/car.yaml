@@ -5,6 +5,7 @@ gyro_noise: 0.0003
 accel_noise: 0.01
 vibration_noise: 0.0
 cruise_drift: 0.0
+hold_course: false
 side_model: [0.0, 0.0, -0.004]
 rise_model: [0.0, 0.0, -0.004]
 vehicle_model_std: [0.05, 1.0, 0.003]

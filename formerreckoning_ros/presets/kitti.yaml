@@ -16,6 +16,7 @@ accel_bias_std: 0.005
 accel_bias_drift: 0.0002
 vibration_noise: 0.0
 cruise_drift: 0.0
+hold_course: false
 
 side_model: [0.0, -0.08, -0.004]
 rise_model: [0.01, 1.2, -0.0047]

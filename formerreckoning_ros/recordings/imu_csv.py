@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from formerreckoning_ros.core.estimate import ACCEL, GYRO
+from formerreckoning_ros.core.estimate import ACCEL, GYRO, STANDARD_GRAVITY
 from formerreckoning_ros.recordings.options import ReadOptions
 from formerreckoning_ros.recordings.ordering import tidy_recording
 from formerreckoning_ros.recordings.recording import Recording
@@ -14,7 +14,6 @@ from formerreckoning_ros.recordings.stamps import PER_SECOND, read_stamped, typi
 from reckoning_common.errors import ReckoningError
 from reckoning_common.tables import Table, column_key, open_table
 
-STANDARD_GRAVITY = 9.80665
 FIELDS = ("t", "gx", "gy", "gz", "ax", "ay", "az")
 # Narrower than a factor of 1000, so that the step between stamps fits one unit of time at most.
 SLOWEST_HZ, FASTEST_HZ = 4.0, 3500.0

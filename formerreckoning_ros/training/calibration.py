@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.config import Config
-from formerreckoning_ros.core.estimate import ACCEL, GYRO, Mount
+from formerreckoning_ros.core.estimate import ACCEL, GYRO, STANDARD_GRAVITY, Mount
 from formerreckoning_ros.core.state import GYRO_BIAS, RISE, SIDE
 from formerreckoning_ros.training.taught_run import Teaching, run
 from formerreckoning_ros.training.teacher import TEACHER_PERIOD_S, Lesson
@@ -16,7 +17,9 @@ from formerreckoning_ros.training.teacher import TEACHER_PERIOD_S, Lesson
 LAGS_S = np.arange(-1.0, 1.001, 0.01)
 LEAST_CORRELATION, LEAST_LATENCY_S, LATENCY_SPREAD_S = 0.9, 0.015, 0.03
 LEAST_MOUNT_RAD = 0.05  # the filter absorbs less than this by itself
-SMOOTHING_STEPS = 3
+SQUARE_RAD = np.pi / 8
+SMOOTHING_STEPS, ALIKE_STEPS = 3, 10  # and how many then hold one independent reading
+SLOPE_STEPS = 30  # slower changes of acceleration are mostly gravity on a slope
 SPEED_MARGIN = 1.5
 REPEATS = 3  # drives that must agree before a bias is expected in the next one
 
@@ -64,20 +67,34 @@ def find_mount(lessons: list[Lesson]) -> Rotation:
     level = Rotation.from_euler(
         "xy", [np.arctan2(up[1], up[2]), np.arctan2(-up[0], np.hypot(*up[1:]))]
     )
-    products = []
+    yaw, std = _mount_yaw(lessons, level)
+    square = round(yaw / (np.pi / 2)) * np.pi / 2
+    if not std < SQUARE_RAD:
+        yaw = 0.0  # The drives do not show it, and x forward is the convention.
+    elif abs(yaw - square) < max(SQUARE_RAD, 3 * std):
+        yaw = square  # Wheel slip blurs the angle; the filter finds what is left.
+    return Rotation.from_euler("z", yaw) * level
+
+
+def _mount_yaw(lessons: list[Lesson], level: Rotation) -> tuple[float, float]:
+    """Fit horizontal accelerations, as complex numbers, and return the turn and its deviation."""
+    parts = []
     for lesson in lessons:
         readings = mean_readings(lesson, lesson.t)
         speed = gaussian_filter1d(lesson.speed, SMOOTHING_STEPS)
-        rate = level.apply(readings[:, GYRO])[:, 2]
-        expected = np.gradient(speed, lesson.t) + 1j * speed * (rate - np.median(rate))
-        felt = level.apply(readings[:, ACCEL])[:, :2] @ [1, 1j]
-        known = np.isfinite(expected)
-        products.append((expected[known] * np.conj(felt[known] - felt[known].mean())).sum())
-    # Wheel slip and an IMU away from the axle blur the angle; the filter finds what is left.
-    yaw = float(np.angle(sum(products)))
-    quarter_turns = round(yaw / (np.pi / 2))
-    square = abs(yaw - quarter_turns * np.pi / 2) < np.pi / 8
-    return Rotation.from_euler("z", quarter_turns * np.pi / 2 if square else yaw) * level
+        rates = level.apply(readings[:, GYRO])
+        rate, tipping = rates[:, 2] - np.median(rates[:, 2]), rates[:, :2] @ [1, 1j]
+        tilt = cumulative_trapezoid(tipping - tipping.mean(), lesson.t, initial=0)
+        expected = np.gradient(speed, lesson.t) + 1j * speed * rate
+        off_the_axle = 1j * np.gradient(rate, lesson.t) - rate**2
+        felt = level.apply(readings[:, ACCEL])[:, :2] @ [1, 1j] - 1j * STANDARD_GRAVITY * tilt
+        rows = np.column_stack([expected, off_the_axle, felt])[np.isfinite(expected)]
+        parts.append(rows - gaussian_filter1d(rows, SLOPE_STEPS, axis=0))
+    terms, felt = np.hsplit(np.concatenate(parts), [2])
+    solver = np.linalg.pinv(terms)
+    fit = solver @ felt
+    noise = np.sqrt(np.var(felt - terms @ fit) * ALIKE_STEPS / 2) * np.linalg.norm(solver[0])
+    return -float(np.angle(fit[0, 0])), float(noise / abs(fit[0, 0])) if fit[0, 0] else np.inf
 
 
 def yaw_rate_bias(lesson: Lesson) -> float:

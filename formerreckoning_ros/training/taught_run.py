@@ -37,13 +37,15 @@ def run(lesson: Lesson, config: Config, source: SpeedSource | None) -> Run:
 
 
 @entry_point
-def _teach(state: np.ndarray, speed: float, signed: bool) -> None:
+def _teach(state: np.ndarray, settings: np.ndarray, speed: float, signed: bool) -> None:
     s = state[0]
     predicted = base_velocity(s, vector(s.rate))[0]
     if not signed and predicted < -0.5 * speed and s.samples * s.period_s > 2.0:
         speed = -speed
     observe_velocity(s, FORWARD)
+    s.course_held = settings[0].hold_course > 0.0
     correct(s, speed - predicted, TEACHER_STD_MPS**2 + (TEACHER_STD_SHARE * speed) ** 2, 3.0)
+    s.course_held = 0
 
 
 class Teaching(WindowReader):
@@ -64,4 +66,4 @@ class Teaching(WindowReader):
             self._watch(self, state)
         speed = float(self._lesson.speed_at(self.s.stamp))
         if np.isfinite(speed) and self.s.aligned:
-            _teach(state, speed, self._lesson.signed)
+            _teach(state, settings, speed, self._lesson.signed)

@@ -68,7 +68,10 @@ class TrainReport:
         if not self.piece_m:
             return [*lines, f"nothing moves in what was set aside ({aside}), so there is no score"]
         lines.append(f"error per {self.piece_m:g} m on {aside}, which training did not see:")
-        return [*lines, f"  before {self.before_m:.3f} m", f"  after  {self.after_m:.3f} m"]
+        lines += [f"  before {self.before_m:.3f} m", f"  after  {self.after_m:.3f} m"]
+        if self.after_m > self.before_m:
+            lines.append("that is no gain: keep the model you had, or train on more driving")
+        return lines
 
 
 def set_aside(lessons: list[Lesson], seed: int) -> tuple[list[Lesson], list[Lesson]]:

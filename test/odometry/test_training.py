@@ -10,17 +10,28 @@ from scipy.spatial.transform import Rotation
 from formerreckoning_ros.core.architecture import Architecture
 from formerreckoning_ros.core.config import load_config, preset_config
 from formerreckoning_ros.core.network import FormerReckoning
+from formerreckoning_ros.core.state import GYRO_BIAS
 from formerreckoning_ros.recordings.recording import Recording, Truth
 from formerreckoning_ros.recordings.simulator import simulate
+from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario
 from formerreckoning_ros.training import fitting
-from formerreckoning_ros.training.calibration import calibrate
+from formerreckoning_ros.training.calibration import calibrate, find_mount
 from formerreckoning_ros.training.examples import collect
+from formerreckoning_ros.training.taught_run import Teaching, run
 from formerreckoning_ros.training.teacher import read_lessons
-from formerreckoning_ros.training.train import TrainOptions, open_checkpoints, set_aside, train
+from formerreckoning_ros.training.train import (
+    OWN_NETWORK,
+    TrainOptions,
+    open_checkpoints,
+    set_aside,
+    train,
+)
 from formerreckoning_ros.training.tuning import sweep
 from reckoning_common.errors import ReckoningError
 
 CAR = preset_config("car")
+UNBIASED = Imu(gyro_bias_radps=(0, 0, 0))
+NEVER_STILL = {"still_gyro_shake": 0, "still_accel_shake": 0, "still_speed": 0}
 
 
 def car_drive(seed, teacher="positions", duration_s=120.0, turn=(0, 0, 0), late_s=0.0):
@@ -45,6 +56,23 @@ def test_mounting_and_latency_are_found(teacher, within_s):
     found, true = Rotation.from_euler("xyz", [fitted.imu_mount_rpy, turn])
     assert (found * true.inv()).magnitude() < 0.06
     assert fitted.imu_latency == pytest.approx(0.2, abs=within_s)
+
+
+@pytest.mark.parametrize("yaw", [0.0, 0.8, np.pi])
+def test_slopes_are_not_taken_for_a_turned_mounting(yaw):
+    hills = Scenario(ground=Ground(undulation_grade=0.04), imu=Imu(mount_rpy=(0, 0, yaw)))
+    found = find_mount(read_lessons([simulate("differential", 120.0, 2, scenario=hills)]))
+    assert (found * Rotation.from_euler("z", -yaw)).magnitude() < 0.2
+
+
+def test_a_teachers_speed_does_not_bend_a_slow_robots_heading():
+    drive = simulate("differential", 60.0, 1, rest_s=0.0, scenario=Scenario(imu=UNBIASED))
+    (lesson,) = read_lessons([drive])
+    wrong = replace(lesson, speed=lesson.speed * (1 + 0.2 * np.sin(lesson.t)))
+    config = preset_config("robot").changed(**OWN_NETWORK, **NEVER_STILL)
+    assert abs(run(wrong, config, Teaching(wrong)).state.x[GYRO_BIAS + 2]) < 1e-4
+    free = config.changed(hold_course=False)
+    assert abs(run(wrong, free, Teaching(wrong)).state.x[GYRO_BIAS + 2]) > 1e-3
 
 
 def test_settings_that_the_user_chose_are_not_fitted():
