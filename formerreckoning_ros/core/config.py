@@ -72,6 +72,7 @@ class Config(Settings):
     start_tilt_std: float = _noise(0.05, "How unsure the tilt found from gravity is, rad.")
     known_speed_std: float = _noise(0.05, "How unsure initial_velocity is, m/s.")
     known_tilt_std: float = _noise(0.002, "How unsure initial_orientation's tilt is, rad.")
+    known_heading_std: float = _noise(0.0, "How unsure initial_orientation's heading is, rad.")
 
     gravity: float = Field(9.80665, gt=1, le=20, description="Local gravity, m/s^2.")
     gyro_noise: float = _noise(2e-4, "Gyro noise density, rad/s/sqrt(Hz).")

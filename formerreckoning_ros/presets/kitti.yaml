@@ -3,6 +3,7 @@ imu_latency: 0.06
 gravity: 9.8085
 max_speed: 45.0
 start_speed_std: 5.0
+known_heading_std: 0.007  # RMS of the true heading less the true course, as training drives begin
 
 gyro_noise: 0.0004
 gyro_motion_noise: 0.001

@@ -19,12 +19,12 @@ IDEAL |= {"accel_bias": [0, 0, 0], "side_model": [0, 0, 0], "rise_model": [0, 0,
 IDEAL |= {"still_gyro_shake": 0, "still_accel_shake": 0, "still_speed": 0}
 
 
-def drive(gyro, accel, speed, kept=slice(None), mount=None, **settings):
+def drive(gyro, accel, speed, kept=slice(None), mount=None, place=(0, 0, 0), **settings):
     config, _ = load_config({"preset": "kitti", "use_network": False} | IDEAL | settings)
     imu = np.column_stack(
         [T, np.broadcast_to(gyro, (len(T), 3)), np.broadcast_to(accel, (len(T), 3))]
     )
-    start = Start(np.zeros(3), LEVEL, np.array([speed, 0.0, 0.0]))
+    start = Start(np.array(place, float), LEVEL, np.array([speed, 0.0, 0.0]))
     return Estimator(config, None, mount, start).update(imu[kept])
 
 
@@ -54,6 +54,19 @@ def test_a_turned_imu_on_a_lever_arm_gives_base_links_circle():
     into_imu = Rotation.from_euler("xyz", mount.rpy).inv()
     rows = drive(into_imu.apply(rate), into_imu.apply(force), 10.0, mount=mount)
     np.testing.assert_allclose(rows[:, estimate.POSITION], circle(T), atol=2e-3)
+
+
+def test_a_known_start_far_from_the_origin_is_published_from_the_first_sample():
+    place = (456_000.0, 5_430_000.0, 115.0)
+    rows = drive([0, 0, 0.2], [0, 2, G], 10.0, place=place)
+    np.testing.assert_allclose(rows[:, estimate.POSITION] - place, circle(T), atol=2e-3)
+
+
+def test_doubt_of_the_first_heading_widens_the_covariance_and_moves_nothing():
+    sure, unsure = (drive([0, 0, 0], [0, 0, G], 10.0, known_heading_std=x) for x in (0.0, 0.01))
+    np.testing.assert_allclose(unsure[:, estimate.POSITION], sure[:, estimate.POSITION], atol=1e-6)
+    across = (unsure - sure)[-1, estimate.POSE_COVARIANCE][7]
+    assert across**0.5 == pytest.approx(0.01 * 10.0 * T[-1], rel=0.02)
 
 
 def test_latency_is_predicted_away():
