@@ -29,6 +29,21 @@ SEEDS = range(7000, 7060)
 ROBOTS: tuple[Vehicle, ...] = ("differential", "skid_steer")
 DRIVE_S, PARKED_S, SETTLING_S = 120.0, 600.0, 5.0
 HUSKY_MOUNT_RPY = (1.5708, 0.0, -1.5708)
+METHODS = {
+    "Parked on a slope": """Ten simulated minutes on a 10 % slope, with 1 deg/s of gyro bias on each
+axis. The worst of three runs, counted from the fifth second.""",
+    "Simulated robots": """60 random robots of each kind, for two minutes each. The end error is a
+share of the distance driven.""",
+    "Slip, stuck wheels and drop-outs": """The same robots, with two slips, a stuck wheel and a
+drop-out a minute. Mean RMS position error; the wheels' yaw rate is given its true scale.""",
+    "Real robots, IMU only": """The reference is the wheel odometry; for skid_steer, the wheels'
+speed along our heading. Nothing was trained or tuned on these recordings, but two are not blind
+tests: the simulator's [hardships](odometry-models.md#training-data) were added after seeing that
+run20's accelerometer is heavily smoothed, and that tb3_real shakes at rest and is lifted by hand.
+The covariance is too small on run20.""",
+    "A real robot with wheels": """RMS error of 50 m pieces. The wheels alone score 1.47 m, which
+is mostly the GPS's own noise.""",
+}
 
 app = new_app("Print the robot preset's figures.")
 
@@ -84,7 +99,7 @@ def wheel_fault_errors(vehicle: Vehicle, seed: int) -> tuple[float, float, float
 
 
 def _table(title: str, header: Sequence[str], rows: Iterator[Sequence[str]]) -> str:
-    return f"### {title}\n\n{markdown_table(header, rows)}\n"
+    return f"### {title}\n\n{METHODS[title]}\n\n{markdown_table(header, rows)}\n"
 
 
 def _parked_rows() -> Iterator[Sequence[str]]:

@@ -40,7 +40,7 @@ This page is generated, and does not depend on the hardware beyond rounding:
 python -m formerreckoning_ros.training.results DATA --work /tmp/odometry-studies
 ```
 
-It takes about 20 minutes of one core, and reuses the models that it finds in `--work`. `DATA`
+It takes about 15 minutes of one core, and reuses the models that it finds in `--work`. `DATA`
 holds `kitti`, `rc_car` and `city_car`, each with `train` and `test` folders of npz drives, and
 the robots' `skid_steer` and `bags`. None of it is in the repository; see
 [the model cards](odometry-models.md). Every figure is of the causal, continuous pose that the node

@@ -28,8 +28,8 @@ from reckoning_common.model_file import ModelCard
 from reckoning_common.outputs import refuse_existing
 from reckoning_common.settings import Device
 
-WIDTH, BATCH = 64, 16
-LEARNING_RATE, WEIGHT_DECAY = 6e-3, 0.05
+WIDTH, BATCH = 96, 16
+LEARNING_RATE, WEIGHT_DECAY = 4e-3, 0.05
 MAX_SKIPPED_STEPS = 500
 HALTED_MPS = 0.005
 REPLAY_SHARE = 0.3  # of drives that are run again on their old memory, as if they were longer
@@ -96,8 +96,8 @@ def train(
     real: Annotated[
         list[Path] | None, typer.Argument(help="npz drives with wheel odometry, or their folders.")
     ] = None,
-    drives: Annotated[int, typer.Option(min=1, max=50_000, help="Drives of 100 s.")] = 6500,
-    steps: Annotated[int, typer.Option(min=1, help="Optimiser steps.")] = 11_000,
+    drives: Annotated[int, typer.Option(min=1, max=50_000, help="Drives of 100 s.")] = 13_000,
+    steps: Annotated[int, typer.Option(min=1, help="Optimiser steps.")] = 24_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     terms: Annotated[str, typer.Option(help="Terms of use, kept in the model.")] = TERMS,
     device: Annotated[Device, typer.Option()] = "auto",

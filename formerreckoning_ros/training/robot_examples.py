@@ -12,6 +12,7 @@ from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import ACCEL, GYRO, Mount, Status
 from formerreckoning_ros.core.estimator import Estimator
 from formerreckoning_ros.core.state import PACE_BLOCKS, PACE_PROMPTS
+from formerreckoning_ros.recordings import simulator_hardships as hardships
 from formerreckoning_ros.recordings.recording import Chunk
 from formerreckoning_ros.recordings.simulator import Vehicle, random_scenario, simulate
 
@@ -22,6 +23,7 @@ FIRST_TRAINING_SEED = 1_000_000  # tests and reported figures use smaller ones
 REAL_SHARE, REAL_SPEED_SPREAD = 0.01, 0.35
 FAST_IMU_HZ, FAST_IMU_KEPT = 200.0, 0.25  # fast IMUs take most of the time and add little
 MAX_WHEEL_SHIFT_S = 1.5
+CARRYING_MPS = 0.25  # spread of a carried robot's speed, which nothing tells
 
 
 class Example(NamedTuple):
@@ -79,6 +81,24 @@ def _as_logged(rng: np.random.Generator, imu: np.ndarray) -> np.ndarray:
     return imu
 
 
+def _with_hardships(
+    rng: np.random.Generator, imu: np.ndarray, wheel: np.ndarray, speed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give about two drives in three at least one hardship."""
+    if rng.random() < 0.06:
+        start_s = rng.uniform(5.0, DRIVE_S - 5.0)
+        spell = slice(*imu[:, 0].searchsorted([start_s, start_s + rng.uniform(3.0, 15.0)]))
+        imu, wheel = hardships.carried(rng, imu, spell), wheel[wheel[:, 0] < start_s]
+        speed[spell] = rng.normal(0.0, CARRYING_MPS)
+    if rng.random() < 0.35:
+        imu = hardships.unsteady(rng, imu, speed)
+    if rng.random() < 0.3:
+        imu = hardships.humming(rng, imu)
+    if rng.random() < 0.2:
+        imu = hardships.smoothed(rng, imu)
+    return imu, wheel, speed
+
+
 def simulated_example(rng: np.random.Generator) -> Example:
     """A random robot. A third have wheels, which lie at times and then fall silent."""
     vehicle: Vehicle = "skid_steer" if rng.random() < 0.4 else "differential"
@@ -97,6 +117,7 @@ def simulated_example(rng: np.random.Generator) -> Example:
     assert truth is not None and truth.velocity is not None
     speed = Rotation.from_quat(truth.quaternion).apply(truth.velocity, inverse=True)[:, 0]
     wheel = wheel[wheel[:, 0] < rng.uniform(-2.0, 1.0) * DRIVE_S]
+    imu, wheel, speed = _with_hardships(rng, imu, wheel, speed)
     if rng.random() < 0.12:  # firmware that removes the gyro's bias and blanks small readings
         rate = imu[:, GYRO] - scenario.imu.gyro_bias_radps
         imu[:, GYRO] = rate * (abs(rate) > rng.uniform(0.001, 0.006))

@@ -64,7 +64,10 @@ def test_a_gyro_bias_that_changes_while_parked_is_learned_again():
 def test_cruising_is_not_taken_for_rest_and_the_stop_is(scenario, speed, ramp_s):
     knots = [(0, 0, 0), (4, 0, 0), (4 + ramp_s, speed, 0), (34, speed, 0), (34.1, 0, 0), (42, 0, 0)]
     rows, truth, _ = driven(scenario, knots)
-    assert rows[-1, estimate.POSITION][0] == pytest.approx(truth[-1, 0], rel=0.3)
+    # The gentler the ramp, the more it feels like a slope.
+    assert rows[-1, estimate.POSITION][0] == pytest.approx(truth[-1, 0], rel=0.3 + 0.025 * ramp_s)
+    std_m = rows[-1, estimate.POSE_COVARIANCE][0] ** 0.5
+    assert abs(rows[-1, estimate.POSITION][0] - truth[-1, 0]) < 2.5 * std_m
     assert np.ptp(rows[-300:, estimate.POSITION], axis=0).max() < 0.001
 
 
