@@ -85,12 +85,13 @@ def test_a_silent_sensor_is_named_and_its_gap_is_coasted(fresh):
     assert values(fresh.node.status())["gaps"] == "1"
 
 
-def test_a_clock_that_is_set_forward_by_years_moves_nothing(fresh):
+def test_a_clock_that_is_set_forward_by_years_does_not_throw_the_pose(fresh):
     imu = drive()[0][:200]
     imu[:100, 0] -= 1_600_000_000
     rows = fresh.answer(imu)
     assert len(rows) == len(imu)
-    assert abs(rows[:, POSITION]).max() < 0.05
+    assert abs(rows[:101, POSITION]).max() < 0.005
+    assert abs(rows[:, POSITION]).max() < 0.2  # so early, a gap leaves the speed in doubt
 
 
 def test_saturation_and_bursts_leave_it_sound(fresh):

@@ -54,9 +54,9 @@ def run(feed, inputs, until_t):
     """
     inputs = list(inputs)
     feed.deliver([CameraFrame(99.0, [])])
-    feed.tracks.clear()
-    feed.filled.clear()
     feed.deliver(item for item in inputs if not isinstance(item, CameraFrame))
+    feed.tracks.clear()  # Only now have the frames that ended an earlier pass surely arrived.
+    feed.filled.clear()
     feed.deliver(item for item in inputs if isinstance(item, CameraFrame))
     feed.send([RangeSample(until_t + LAG_S, "metronome", math.nan)])
     return [frame for frame in feed.until(until_t) if 99.99 < stamp(frame) < until_t + 0.01]
