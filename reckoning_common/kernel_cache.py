@@ -1,18 +1,38 @@
-"""Keep numba's compiler out of a node that will run for hours.
-
-Compiling takes about 250 MB, which a process never gives back. So on the first start a child
-process fills the cache, and the node only loads from it.
-"""
+"""numba's cache on disk: never stale, and filled outside a node that will run for hours."""
 
 import atexit
+import hashlib
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import TypeVar
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
 
+from numba import njit
 from numba.core.event import Event, Listener, install_listener
 
 T = TypeVar("T")
+
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+
+
+def cached_kernel(callees: Path, **options: Any) -> Callable[[Any], Any]:
+    """Return `njit(cache=True)` for a function whose callees and constants are in a folder.
+
+    numba notices edits to the function's own file only, and would go on running stale callees.
+    It names its cache files after the function, so the name takes a digest of the whole folder.
+    """
+
+    def decorate(function: Any) -> Any:
+        function.__qualname__ += f"_{_digest(callees)}"
+        return njit(cache=True, **options)(function)
+
+    return decorate
 
 
 class _NotCached(BaseException):
@@ -30,6 +50,7 @@ class _RefuseToCompile(Listener):
 def from_cache(prepare: Callable[[], T], filler: str) -> T:
     """Return `prepare()`. If it would compile, first run the Python code `filler` in a child.
 
+    Compiling takes about 250 MB, which a process never gives back.
     Whatever the child fails to cache is then compiled here after all.
     """
     try:

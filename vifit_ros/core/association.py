@@ -1,9 +1,9 @@
 """Match tracks to phones. A pair must agree in motion, range and rhythm, and no rival may."""
 
 import numpy as np
-from numba import njit
 
 from vifit_ros.core.body import ELEVATION, X, Y, from_access_point, project
+from vifit_ros.core.compiled import compiled
 from vifit_ros.core.filter import pair, velocity_of
 from vifit_ros.core.first_sight import compass_odds, follow_level, log_student
 
@@ -28,12 +28,12 @@ RHYTHM_DUE = 0.4  # Of Fisher's z: what counts as neutral where steps should sho
 HASTE_WEIGHT = -2.5  # Fades over the first 4 s, in which most wrong bindings would be made.
 
 
-@njit(cache=True)
+@compiled()
 def _log_mean(scores: np.ndarray) -> float:
     return scores.max() + np.log(np.exp(scores - scores.max()).mean())
 
 
-@njit(cache=True)
+@compiled()
 def _legs(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Return each leg's velocity, the phone's gait, its length in seconds and its blur."""
     legs, count, cursor, end = np.empty((len(rows), 4), np.complex128), 0, len(steps) - 1, -1
@@ -60,7 +60,7 @@ def _legs(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return legs[:count]
 
 
-@njit(cache=True)
+@compiled()
 def _as_owner(legs: np.ndarray, slip: float, expected: complex, compass_sigma: float) -> float:
     """Return the log likelihood of the legs if one slowly changing carry links them to the gait."""
     carry, variance, score = 0j, 0.5, 0.0
@@ -78,7 +78,7 @@ def _as_owner(legs: np.ndarray, slip: float, expected: complex, compass_sigma: f
     return score
 
 
-@njit(cache=True)
+@compiled()
 def _motion_evidence(
     rows: np.ndarray, steps: np.ndarray, expected: complex, compass_sigma: float
 ) -> float:
@@ -93,7 +93,7 @@ def _motion_evidence(
     return _log_mean(owner) - _log_mean(stranger)
 
 
-@njit(cache=True)
+@compiled()
 def _range_evidence(rows: np.ndarray, steps: np.ndarray, lens: np.ndarray, noise: np.void) -> float:
     """Return the log likelihood ratio of the ranges: from this track, against from anywhere."""
     t, ranges, errors = np.empty(len(steps)), np.empty(len(steps)), np.empty(len(steps))
@@ -121,7 +121,7 @@ def _range_evidence(rows: np.ndarray, steps: np.ndarray, lens: np.ndarray, noise
     return _log_mean(owner) - _log_mean(stranger)
 
 
-@njit(cache=True)
+@compiled()
 def pulse_of(rows: np.ndarray, lens: np.ndarray) -> np.ndarray:
     """Return how much wider each box is than those around it, and how much a step should show."""
     pulse, reach = (
@@ -143,7 +143,7 @@ def pulse_of(rows: np.ndarray, lens: np.ndarray) -> np.ndarray:
     return pulse
 
 
-@njit(cache=True)
+@compiled()
 def _rhythm_evidence(rows: np.ndarray, pulse: np.ndarray, steps: np.ndarray) -> float:
     """Return by how much the box's widening follows the phone's steps, as Fisher's z."""
     both = ours = theirs = count = 0.0
@@ -163,7 +163,7 @@ def _rhythm_evidence(rows: np.ndarray, pulse: np.ndarray, steps: np.ndarray) -> 
     return np.arctanh(correlation) * np.sqrt(watched) - RHYTHM_DUE * min(1.0, 2 * ours)
 
 
-@njit(cache=True)
+@compiled()
 def evidence(
     rows: np.ndarray,
     pulse: np.ndarray,

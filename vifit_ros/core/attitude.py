@@ -5,7 +5,8 @@ Horizontal vectors in it, and on the ground, are complex numbers.
 """
 
 import numpy as np
-from numba import njit
+
+from vifit_ros.core.compiled import compiled
 
 GRAVITY = 9.81
 TILT_TIME_S = 1.5  # Three steps: long enough to average walking out of the accelerometer.
@@ -29,28 +30,28 @@ COLUMNS = 14
 ATTITUDE_SIZE = 8
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _cross(a, b):  # type: ignore[no-untyped-def]
     return (a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0])
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _dot(a, b):  # type: ignore[no-untyped-def]
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _mix(p, a, q, b):  # type: ignore[no-untyped-def]
     return (p * a[0] + q * b[0], p * a[1] + q * b[1], p * a[2] + q * b[2])
 
 
-@njit(cache=True)
+@compiled()
 def _unit(a: tuple[float, float, float]) -> tuple[float, float, float]:
     length = np.sqrt(_dot(a, a))
     return (a[0] / length, a[1] / length, a[2] / length) if length > 1e-9 else (0.0, 0.0, 1.0)
 
 
-@njit(cache=True)
+@compiled()
 def _turn(vector: tuple, gyro: tuple, dt: float) -> tuple:
     """Return a vector fixed in the world, as the device sees it after turning for dt."""
     axis, angle = _unit(gyro), -np.sqrt(_dot(gyro, gyro)) * dt
@@ -58,7 +59,7 @@ def _turn(vector: tuple, gyro: tuple, dt: float) -> tuple:
     return _mix(1.0, turned, (1 - np.cos(angle)) * _dot(axis, vector), axis)
 
 
-@njit(cache=True)
+@compiled()
 def level(samples: np.ndarray, state: np.ndarray, rows: np.ndarray, start: int) -> None:
     """Write a row for each sample (t, accel, gyro, field) from `rows[start]` on."""
     up, east = (state[0], state[1], state[2]), (state[3], state[4], state[5])
@@ -99,7 +100,7 @@ def level(samples: np.ndarray, state: np.ndarray, rows: np.ndarray, start: int) 
         state[axis], state[3 + axis] = up[axis], east[axis]
 
 
-@njit(cache=True)
+@compiled()
 def _integrals(rows: np.ndarray, t: float, cursor: int, out: np.ndarray) -> int:
     """Interpolate the rows at t, searching back from the cursor. They are flat outside."""
     while cursor > 0 and rows[cursor, 0] > t:
@@ -112,7 +113,7 @@ def _integrals(rows: np.ndarray, t: float, cursor: int, out: np.ndarray) -> int:
     return cursor
 
 
-@njit(cache=True)
+@compiled()
 def cut_tokens(rows: np.ndarray, tokens: np.ndarray, token_s: float, end_s: float) -> np.ndarray:
     """Fill `tokens`, the last ending at `end_s`, each in the axes of its own mean heading.
 
@@ -153,7 +154,7 @@ def cut_tokens(rows: np.ndarray, tokens: np.ndarray, token_s: float, end_s: floa
     return directions
 
 
-@njit(cache=True)
+@compiled()
 def stance_of(tokens: np.ndarray) -> float:
     """Return how far apart the feet are, from -1 to 1: the body is jolted most when they are."""
     echo = 0j

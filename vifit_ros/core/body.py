@@ -4,7 +4,8 @@ Ground axes have their origin under the camera: x (real) ahead, y (imaginary) to
 """
 
 import numpy as np
-from numba import njit
+
+from vifit_ros.core.compiled import compiled
 
 # A lens is an array of these. The last three place the access point relative to the camera.
 FX, FY, CX, CY, WIDTH, HEIGHT, ROLL, POINT_X, POINT_Y, POINT_Z = range(10)
@@ -22,7 +23,7 @@ PHONE_HEIGHT_M = 1.2
 NEAREST_M = 0.3  # Keeps the projection finite for someone under or behind the camera.
 
 
-@njit(cache=True)
+@compiled()
 def project(
     pose: np.ndarray, velocity: complex, stance: float, lens: np.ndarray
 ) -> tuple[float, ...]:
@@ -58,7 +59,7 @@ def project(
     )
 
 
-@njit(cache=True)
+@compiled()
 def project_slopes(
     pose: np.ndarray, velocity: complex, stance: float, lens: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +76,7 @@ def project_slopes(
     return at, slopes
 
 
-@njit(cache=True)
+@compiled()
 def lift(box: np.ndarray, pose: np.ndarray, lens: np.ndarray) -> complex:
     """Return roughly where the owner of a box (x, y, depth, width, height) stands."""
     zoom = np.exp(pose[ZOOM])
@@ -88,7 +89,7 @@ def lift(box: np.ndarray, pose: np.ndarray, lens: np.ndarray) -> complex:
     return min(depth, 200.0) * complex(level, -ray.real)
 
 
-@njit(cache=True)
+@compiled()
 def from_access_point(
     place: complex, elevation_m: float, lens: np.ndarray
 ) -> tuple[complex, float]:

@@ -1,10 +1,10 @@
 """What the vision and FTM encoders read: the filter's beliefs, in units that suit any camera."""
 
 import numpy as np
-from numba import njit
 
 from vifit_ros.core.attitude import TOKEN_S
 from vifit_ros.core.body import CX, CY, FX, FY, HEIGHT, PITCH, WIDTH, X, Y, project_slopes
+from vifit_ros.core.compiled import compiled
 from vifit_ros.core.filter import CARRY, RANGE_WANDER, SLIP, carry_sigma, pair, velocity_of
 
 VISION_FEATURES, FTM_FEATURES = 30, 4
@@ -28,7 +28,7 @@ VIEW = np.dtype(
 JITTER = 0.015  # Of a box's centre, in box heights, however well the walker's place is known.
 
 
-@njit(cache=True)
+@compiled()
 def fill_prior(row: np.void, lens: np.ndarray, prior: np.ndarray) -> complex:
     """Fill the prior and return the box's velocity in pixels a second."""
     velocity, spread = velocity_of(row["state"], row["gait"]), row["covariance"]
@@ -50,7 +50,7 @@ def fill_prior(row: np.void, lens: np.ndarray, prior: np.ndarray) -> complex:
     return complex(across[X], down[X]) * velocity.real + complex(across[Y], down[Y]) * velocity.imag
 
 
-@njit(cache=True)
+@compiled()
 def describe(rows: np.ndarray, views: np.ndarray, start: int, lens: np.ndarray) -> None:
     """Fill `views[start:]` from the last rows. All but the last are taken to be smoothed."""
     for index in range(start, len(views)):
@@ -115,7 +115,7 @@ def describe(rows: np.ndarray, views: np.ndarray, start: int, lens: np.ndarray) 
         ftm[3] = 2 * np.tanh(state[RANGE_WANDER])
 
 
-@njit(cache=True)
+@compiled()
 def _view_at(views: np.ndarray, t: float) -> int:
     cursor = len(views) - 1
     while cursor > 0 and abs(views[cursor - 1]["t"] - t) < abs(views[cursor]["t"] - t):
@@ -123,14 +123,14 @@ def _view_at(views: np.ndarray, t: float) -> int:
     return cursor
 
 
-@njit(cache=True)
+@compiled()
 def place_and_depth(views: np.ndarray, t: float) -> tuple[complex, float]:
     """Return where the filter has the walker in the frame nearest to t."""
     view = views[_view_at(views, t)]
     return view["place"], view["prior"][2]
 
 
-@njit(cache=True)
+@compiled()
 def cut_views(
     views: np.ndarray, t: float, vision: np.ndarray, ftm: np.ndarray, prior: np.ndarray
 ) -> tuple:

@@ -9,7 +9,6 @@ filter can be run again from any row when a late detection or a new phone change
 """
 
 import numpy as np
-from numba import njit
 
 from vifit_ros.core.body import (
     ELEVATION,
@@ -22,6 +21,7 @@ from vifit_ros.core.body import (
     lift,
     project_slopes,
 )
+from vifit_ros.core.compiled import compiled
 
 # The state is a pose (see body.py) and then these. SLIP and CARRY take two places each.
 SLIP, CARRY, DRIFT, RANGE_BIAS, RANGE_WANDER = 7, 9, 11, 12, 13
@@ -58,25 +58,25 @@ SHORT_RANGE_TAIL = 10.0  # Reflections lengthen a range; little shortens one.
 HEADING_KNOWN = 0.25  # Sigma of carry under which it has a direction.
 
 
-@njit(cache=True)
+@compiled()
 def pair(state: np.ndarray, index: int) -> complex:
     """Return two neighbouring parts of a state as a complex number."""
     return complex(state[index], state[index + 1])
 
 
-@njit(cache=True)
+@compiled()
 def velocity_of(state: np.ndarray, gait: complex) -> complex:
     """Return the ground velocity in m/s."""
     return pair(state, CARRY) * gait + pair(state, SLIP)
 
 
-@njit(cache=True)
+@compiled()
 def carry_sigma(covariance: np.ndarray) -> float:
     """Return how uncertain carry is, which for small values is the heading's sigma in radians."""
     return np.sqrt(abs(covariance[CARRY, CARRY] + covariance[CARRY + 1, CARRY + 1]))
 
 
-@njit(cache=True)
+@compiled()
 def add_spread(covariance: np.ndarray, at: int, axis: complex, along: float, across: float) -> None:
     """Add variances along and across a direction to a 2x2 block."""
     if abs(axis) < 1e-6:
@@ -88,7 +88,7 @@ def add_spread(covariance: np.ndarray, at: int, axis: complex, along: float, acr
     covariance[at + 1, at] += (along - across) * axis.real * axis.imag
 
 
-@njit(cache=True)
+@compiled()
 def add_slip(
     state: np.ndarray, spread: np.ndarray, row: np.void, noise: np.void, share: float
 ) -> None:
@@ -100,7 +100,7 @@ def add_slip(
     add_spread(spread, SLIP, pair(state, CARRY) * row["gait"], share * along**2, share * across**2)
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _transform(jacobian: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Return (jacobian @ matrix).T, skipping the jacobian's many zeros."""
     product = np.zeros((SIZE, SIZE))
@@ -112,7 +112,7 @@ def _transform(jacobian: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return product
 
 
-@njit(cache=True)
+@compiled()
 def predict(before: np.void, row: np.void, noise: np.void) -> tuple[np.ndarray, ...]:
     """Return the state and covariance at `row`, and their cross-covariance with `before`."""
     dt, gait, state = row["t"] - before["t"], row["gait"], before["state"].copy()
@@ -143,7 +143,7 @@ def predict(before: np.void, row: np.void, noise: np.void) -> tuple[np.ndarray, 
     return state, spread, cross
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _correct(
     state: np.ndarray, spread: np.ndarray, slope: np.ndarray, miss: float, sigma: float, tail: float
 ) -> None:
@@ -162,7 +162,7 @@ def _correct(
             spread[i, j] -= gain[i] * gain[j] / variance
 
 
-@njit(cache=True)
+@compiled()
 def _readings(box: np.ndarray, lens: np.ndarray, noise: np.void) -> np.ndarray:
     """Return what a box measures: rows of five weights on the projection, a value and a sigma."""
     readings = np.zeros((5, 7))
@@ -186,7 +186,7 @@ def _readings(box: np.ndarray, lens: np.ndarray, noise: np.void) -> np.ndarray:
     return readings
 
 
-@njit(cache=True)
+@compiled()
 def _see(row: np.void, lens: np.ndarray, noise: np.void) -> None:
     """Apply the row's box, by Gauss-Newton from where the box itself puts the walker."""
     readings, slope = _readings(row["box"], lens, noise), np.zeros(SIZE)
@@ -216,7 +216,7 @@ def _see(row: np.void, lens: np.ndarray, noise: np.void) -> None:
     row["state"][:], row["covariance"][:] = guess, spread
 
 
-@njit(cache=True)
+@compiled()
 def update(row: np.void, lens: np.ndarray, noise: np.void) -> None:
     """Apply the row's box and range to the prediction that it holds."""
     state, spread, slope = row["state"], row["covariance"], np.zeros(SIZE)
@@ -239,7 +239,7 @@ def update(row: np.void, lens: np.ndarray, noise: np.void) -> None:
         row["range_surprise"] = miss
 
 
-@njit(cache=True)
+@compiled()
 def run(rows: np.ndarray, start: int, lens: np.ndarray, noise: np.ndarray) -> None:
     """Filter `rows[start:]`, going on from the row before."""
     for index in range(start, len(rows)):
@@ -250,7 +250,7 @@ def run(rows: np.ndarray, start: int, lens: np.ndarray, noise: np.ndarray) -> No
         update(row, lens, noise[0])
 
 
-@njit(cache=True)
+@compiled()
 def smooth(rows: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Return a copy of the rows in which each also knows those after it (Rauch-Tung-Striebel)."""
     smoothed = rows.copy()

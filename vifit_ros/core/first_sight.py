@@ -5,7 +5,6 @@ shape, and whether the camera would have seen the walker earlier had they come t
 """
 
 import numpy as np
-from numba import njit
 
 from vifit_ros.core.body import (
     ELEVATION,
@@ -22,6 +21,7 @@ from vifit_ros.core.body import (
     lift,
     project,
 )
+from vifit_ros.core.compiled import compiled
 from vifit_ros.core.filter import (
     CARRY,
     DRIFT,
@@ -49,14 +49,14 @@ LOOK_BACK_S = 4.0
 STATURE_SIGMA_M = 0.11  # Adults of both sexes.
 
 
-@njit(cache=True)
+@compiled()
 def log_student(square: float, variance: float, tail: float, dimensions: int) -> float:
     """Return the log density of Student's t, but for a constant that depends on `tail` alone."""
     spread = dimensions * np.log(2 * np.pi * variance)
     return -0.5 * (spread + (tail + dimensions) * np.log1p(square / (variance * tail)))
 
 
-@njit(cache=True)
+@compiled()
 def follow_level(
     t: np.ndarray, values: np.ndarray, level: float, variance: float, walk: float, noise: np.void
 ) -> tuple[float, float, float]:
@@ -74,7 +74,7 @@ def follow_level(
     return score, level, variance
 
 
-@njit(cache=True)
+@compiled()
 def follow_range_error(
     t: np.ndarray, errors: np.ndarray, noise: np.void
 ) -> tuple[float, float, float]:
@@ -84,7 +84,7 @@ def follow_range_error(
     return follow_level(t, errors, -noise["range_shortfall"], variance, walk, noise)
 
 
-@njit(cache=True)
+@compiled()
 def compass_odds(heading: complex, expected: complex, sigma: float) -> float:
     """Return how much likelier the compass makes a heading than chance does."""
     if expected == 0:
@@ -93,7 +93,7 @@ def compass_odds(heading: complex, expected: complex, sigma: float) -> float:
     return 0.05 + 0.95 * 2 * np.pi * density
 
 
-@njit(cache=True)
+@compiled()
 def _unseen_odds(pose: np.ndarray, sight_m: float, lens: np.ndarray, noise: np.void) -> float:
     """Return the chance that the detector passes over someone who stands here."""
     left, right, top, bottom, _ = project(pose, 0j, 0.0, lens)
@@ -105,7 +105,7 @@ def _unseen_odds(pose: np.ndarray, sight_m: float, lens: np.ndarray, noise: np.v
     return noise["appear"] + 1 / (1 + np.exp(margin))
 
 
-@njit(cache=True)
+@compiled()
 def _shape_score(
     pose: np.ndarray, velocity: complex, row: np.void, lens: np.ndarray, noise: np.void
 ) -> float:
@@ -118,7 +118,7 @@ def _shape_score(
     return log_student(miss**2, noise["shape"] ** 2, 4.0, 1)
 
 
-@njit(cache=True)
+@compiled()
 def _weigh_headings(
     row: np.void, steps: np.ndarray, context: np.void, lens: np.ndarray, noise: np.void
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
@@ -165,7 +165,7 @@ def _weigh_headings(
     return headings, weights, level, variance + (weights * (levels - level) ** 2).sum()
 
 
-@njit(cache=True)
+@compiled()
 def start(
     rows: np.ndarray, steps: np.ndarray, contexts: np.ndarray, lens: np.ndarray, noises: np.ndarray
 ) -> None:

@@ -5,7 +5,6 @@ from collections import Counter, deque
 from math import exp, hypot, inf, nan
 
 import numpy as np
-from numba import njit
 
 from vifit_ros.core.attitude import (
     ATTITUDE_SIZE,
@@ -17,6 +16,7 @@ from vifit_ros.core.attitude import (
     level,
     stance_of,
 )
+from vifit_ros.core.compiled import compiled
 from vifit_ros.core.config import Config
 from vifit_ros.core.filter import STEP
 from vifit_ros.core.inputs import ImuSample, MagSample, PhoneSample
@@ -155,7 +155,7 @@ class Phone:
             level(np.array(samples, float), self._attitude, self._levelled.rows, start)
 
 
-@njit(cache=True)
+@compiled()
 def _look(rows: np.ndarray, tokens: np.ndarray, dt: float) -> tuple[complex, complex, float]:
     """Cut the window that ends at the last row; return the heading and field over the last dt."""
     end_s = rows[-1, 0]

@@ -1,9 +1,9 @@
 """One person's track: the filter's recent rows, and how the network sees each of them."""
 
 import numpy as np
-from numba import njit
 
 from vifit_ros.core.body import PITCH, POSE_SIZE, STATURE
+from vifit_ros.core.compiled import compiled
 from vifit_ros.core.features import VIEW, describe
 from vifit_ros.core.filter import (
     CARRY,
@@ -97,12 +97,12 @@ class Walker:
         return after - before, after @ row["state"][mount] - before @ context["mount"]
 
 
-@njit(cache=True)
+@compiled()
 def _stamp(rows: np.ndarray, views: np.ndarray, t: float) -> None:
     rows[-1]["t"] = views[-1]["t"] = t
 
 
-@njit(cache=True)
+@compiled()
 def _put_box(rows: np.ndarray, t: float, box: Box) -> int:
     back = 1
     while back < len(rows) and abs(rows[-back - 1]["t"] - t) < abs(rows[-back]["t"] - t):
@@ -112,7 +112,7 @@ def _put_box(rows: np.ndarray, t: float, box: Box) -> int:
     return back
 
 
-@njit(cache=True)
+@compiled()
 def refilter(
     rows: np.ndarray,
     views: np.ndarray,
@@ -148,7 +148,7 @@ def refilter(
     return views[-1]["place_sigma_m"] if sound else np.inf
 
 
-@njit(cache=True)
+@compiled()
 def _look_back(
     rows: np.ndarray, views: np.ndarray, since_t: float, lens: np.ndarray, noise: np.ndarray
 ) -> None:

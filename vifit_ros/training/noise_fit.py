@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from vifit_ros.core.architecture import Model
 from vifit_ros.core.boxes import iou
+from vifit_ros.core.compiled import compiled
 from vifit_ros.core.config import Config
 from vifit_ros.core.features import PRIOR_SIZE, fill_prior
 from vifit_ros.core.filter import run
@@ -74,7 +74,7 @@ def record_tracks(takes: Iterable[Take], model: Model) -> list[Replay]:
     return replays
 
 
-@njit(cache=True)
+@compiled()
 def _priors(
     rows: np.ndarray, steps: np.ndarray, context: np.ndarray, lens: np.ndarray, noise: np.ndarray
 ) -> np.ndarray:
