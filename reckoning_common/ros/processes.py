@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -24,7 +25,9 @@ def executable(name: str) -> Path:
 @contextmanager
 def child_process(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.Popen]:
     """Run a command for the length of a block, then stop it as Ctrl-C would."""
-    with subprocess.Popen(command, **options) as process:
+    # A shell's background jobs ignore SIGINT, and their children would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, preexec_fn=heed, **options) as process:
         try:
             yield process
         finally:
