@@ -9,19 +9,9 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from reckoning_common.cli import (
-    ParamsFile,
-    Seed,
-    SetOption,
-    add_version_option,
-    needing_ros,
-    new_app,
-    run_app,
-    valued,
-)
+from reckoning_common.cli import ParamsFile, Seed, SetOption, needing_ros, new_app, run_app, valued
 
-app = new_app("Odometry for wheeled vehicles from an IMU alone.")
-add_version_option(app)
+app = new_app("Odometry for wheeled vehicles from an IMU alone.", versioned=True)
 
 
 class Init(StrEnum):

@@ -43,35 +43,33 @@ class _EachWarningOnce(logging.Handler):
             print(text, file=sys.stderr)  # looked up now: a progress bar redirects it
 
 
-def new_app(description: str) -> typer.Typer:
-    """Return a command group with plain help and plain tracebacks."""
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("formerreckoning_ros"))
+        raise typer.Exit
+
+
+def _group_options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def new_app(description: str, versioned: bool = False) -> typer.Typer:
+    """Return a command group with plain help and plain tracebacks; `versioned` adds --version."""
     return typer.Typer(
         help=description,
+        callback=_group_options if versioned else None,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-
-
-def add_version_option(app: typer.Typer) -> None:
-    """Give a command group `--version`."""
-
-    def show(asked: bool) -> None:
-        if asked:
-            from importlib.metadata import version
-
-            print(version("formerreckoning_ros"))
-            raise typer.Exit
-
-    @app.callback()
-    def options(
-        _: Annotated[
-            bool, typer.Option("--version", callback=show, help="Show the version and exit.")
-        ] = False,
-    ) -> None:
-        pass
 
 
 def run_app(app: typer.Typer, arguments: Sequence[str] | None = None) -> None:

@@ -8,19 +8,12 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from reckoning_common.cli import (
-    ParamsFile,
-    Seed,
-    SetOption,
-    add_version_option,
-    needing_ros,
-    new_app,
-    run_app,
-    valued,
-)
+from reckoning_common.cli import ParamsFile, Seed, SetOption, needing_ros, new_app, run_app, valued
 
-app = new_app("Boxes for the camera frames that never came, from the phones of the people in view.")
-add_version_option(app)
+app = new_app(
+    "Boxes for the camera frames that never came, from the phones of the people in view.",
+    versioned=True,
+)
 
 
 class Format(StrEnum):

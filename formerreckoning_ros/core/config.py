@@ -7,6 +7,7 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field
 
+from formerreckoning_ros.core.estimate import STANDARD_GRAVITY
 from reckoning_common.model_file import ModelFile
 from reckoning_common.settings import Device, Settings
 
@@ -74,7 +75,7 @@ class Config(Settings):
     known_tilt_std: float = _noise(0.002, "How unsure initial_orientation's tilt is, rad.")
     known_heading_std: float = _noise(0.0, "How unsure initial_orientation's heading is, rad.")
 
-    gravity: float = Field(9.80665, gt=1, le=20, description="Local gravity, m/s^2.")
+    gravity: float = Field(STANDARD_GRAVITY, gt=1, le=20, description="Local gravity, m/s^2.")
     gyro_noise: float = _noise(2e-4, "Gyro noise density, rad/s/sqrt(Hz).")
     gyro_motion_noise: float = _noise(0.001, "Further gyro noise for each rad/s, sqrt(s).")
     gyro_bias: Vector3 = Field((0, 0, 0), description="Expected gyro bias in base_link, rad/s.")

@@ -97,7 +97,6 @@ def start_from_known(s: Record, c: Record) -> None:
     store(s.position, add(position, to_odom(s, arm), 1.0))
     store(s.velocity, add(velocity, to_odom(s, cross(rate, arm)), 1.0))
     store(s.published_position, vector(c.initial_position))
-    store(s.published_attitude, quaternion(c.initial_orientation))
     std = c.known_speed_std
     begin(s, c.known_tilt_std, (std, std, std))
     forget(s, ATTITUDE + 2, 1, c.known_heading_std)

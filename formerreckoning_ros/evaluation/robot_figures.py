@@ -39,8 +39,8 @@ drop-out a minute. Mean RMS position error; the wheels' yaw rate is given its tr
     "Real robots, IMU only": """The reference is the wheel odometry; for skid_steer, the wheels'
 speed along our heading. Nothing was trained or tuned on these recordings, but two are not blind
 tests: the simulator's [hardships](odometry-models.md#training-data) were added after seeing that
-run20's accelerometer is heavily smoothed, and that tb3_real shakes at rest and is lifted by hand.
-The covariance is too small on run20.""",
+run20's accelerometer is heavily smoothed, and that tb3_real shakes at rest and is lifted
+by hand.""",
     "A real robot with wheels": """RMS error of 50 m pieces. The wheels alone score 1.47 m, which
 is mostly the GPS's own noise.""",
 }
