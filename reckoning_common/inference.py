@@ -43,7 +43,7 @@ class Runner:
         """`device` is "cpu" or "cuda". `build` makes the empty module; only a GPU needs it."""
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # in case the caller imported it before us
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3

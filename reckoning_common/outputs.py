@@ -1,6 +1,6 @@
 """Outputs that appear whole or not at all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +12,14 @@ def refuse_existing(path: Path) -> None:
     """Stop before any work is done if writing to `path` would destroy something."""
     if path.exists():
         raise ReckoningError(f"{path} already exists; remove it or choose another output")
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Stop if an output is one of the command's own inputs, under whatever name."""
+    read = [path for path in inputs if path.exists()]
+    for output in outputs:
+        if output.exists() and any(map(output.samefile, read)):
+            raise ReckoningError(f"{output} is an input of this command; choose another --out")
 
 
 @contextmanager

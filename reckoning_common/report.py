@@ -18,6 +18,7 @@ from reckoning_common.outputs import atomic_output, refuse_existing
 
 METRICS_FORMAT_VERSION = 1
 FIGURE_DPI = 110
+REPORT_FILES = ("report.html", "metrics.json", "config.yaml")
 _STYLE = """
 body{font:16px/1.5 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:72rem;
 margin:2rem auto;padding:0 1rem;overflow-wrap:anywhere}
@@ -44,7 +45,7 @@ def png_bytes(figure: Figure) -> bytes:
 
 def refuse_existing_report(folder: Path) -> None:
     """Stop before any work is done if `folder` holds a report already."""
-    for name in ("report.html", "metrics.json", "config.yaml"):
+    for name in REPORT_FILES:
         refuse_existing(folder / name)
 
 

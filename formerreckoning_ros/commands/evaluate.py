@@ -21,8 +21,8 @@ from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.recordings.sources import read_poses, recording_name
 from reckoning_common.cli import format_table, progress
 from reckoning_common.errors import ReckoningError
-from reckoning_common.outputs import refuse_existing
-from reckoning_common.report import refuse_existing_report
+from reckoning_common.outputs import refuse_existing, refuse_inputs
+from reckoning_common.report import REPORT_FILES, refuse_existing_report
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,8 @@ def evaluate_all(
     out = out or Path("reports", datetime.now().strftime("%Y-%m-%d_%H-%M-%S"))
     names = [recording_name(path) for path in request.paths]
     from_s = _seconds_by_name(score_from, names)
+    written = [*(out / name for name in REPORT_FILES), *(picture_path(out, n) for n in names)]
+    refuse_inputs(written, request.files_read() + request.pose_files(saved))
     if not overwrite:
         _refuse_existing(out, names)
     if saved and saved.is_file() and len(names) > 1:

@@ -9,6 +9,8 @@ from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Start
 from formerreckoning_ros.recordings import Recording, find_recordings, open_recording
 from formerreckoning_ros.recordings.kitti import oxts_folder
+from formerreckoning_ros.recordings.sources import recording_name
+from formerreckoning_ros.recordings.truth_files import TRUTH_SUFFIXES
 from reckoning_common.cli import parse_overrides
 from reckoning_common.params_file import read_params_file
 
@@ -24,6 +26,7 @@ class Request:
     chosen: dict[str, Any]
     reading: dict[str, str]
     from_truth: bool
+    params_file: Path | None
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
@@ -32,8 +35,9 @@ class Request:
         # Only `train` writes nothing that is named after its inputs.
         paths = find_recordings(inputs, distinct_names="resume" not in options) if inputs else []
         chosen: dict[str, Any] = {}
-        if options.get("params_file"):
-            chosen |= read_params_file(Path(options["params_file"]), NODE_NAME)
+        params_file = Path(options["params_file"]) if options.get("params_file") else None
+        if params_file:
+            chosen |= read_params_file(params_file, NODE_NAME)
         if options.get("preset"):
             chosen["preset"] = options["preset"]
         if options.get("model"):
@@ -45,7 +49,18 @@ class Request:
             chosen.setdefault("preset", "kitti")
         Config.build(chosen)
         reading = {name: options[name] for name in READING_OPTIONS if options.get(name)}
-        return cls(paths, chosen, reading, options.get("init") == "truth")
+        return cls(paths, chosen, reading, options.get("init") == "truth", params_file)
+
+    def files_read(self) -> list[Path]:
+        """Everything that the options name as an input, and that no output may replace."""
+        named = [self.params_file, self.chosen.get("model")]
+        files = [*self.paths, *(Path(name).expanduser() for name in named if name)]
+        return files + self.pose_files(self.reading.get("truth"))
+
+    def pose_files(self, source: Path | str | None) -> list[Path]:
+        """The files that a file or folder of poses stands for."""
+        names = [recording_name(path) + end for path in self.paths for end in TRUTH_SUFFIXES]
+        return [Path(source), *(Path(source, name) for name in names)] if source else []
 
     def open(self, path: Path, config: Config, stored_wheels: bool = False) -> Recording:
         """Open one of the inputs."""

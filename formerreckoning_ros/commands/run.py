@@ -16,6 +16,7 @@ from formerreckoning_ros.recordings.sources import recording_name
 from reckoning_common.cli import print_error, progress
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
+from reckoning_common.outputs import refuse_inputs
 from reckoning_common.run_record import recorded_run
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ def _run_one(
     name = recording_name(path)
     results = [result_path(out, name, kind) for kind in kinds]
     record, origin = out / f"{name}.params.yaml", request.provenance(path)
+    refuse_inputs([*results, record], request.files_read())
     with recorded_run(results, record, origin, config, NODE_NAME, overwrite):
         recording = request.open(path, config).begun()
         with progress("starting (the first run compiles the filter)", None):

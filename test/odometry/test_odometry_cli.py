@@ -67,6 +67,36 @@ def test_only_a_repeated_run_replaces_results_unasked(bag, capsys):
     assert Path("out/drive.tum").read_bytes() != first
 
 
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ("run --truth out/drive.tum", "drive.tum"),
+        ("run --truth out", "drive.tum"),
+        ("run --truth link.tum", "drive.tum"),
+        ("run --params-file out/drive.params.yaml", "drive.params.yaml"),
+        ("eval --params-file out/config.yaml", "config.yaml"),
+    ],
+)
+def test_no_command_writes_over_its_own_input(bag, capsys, arguments, name):
+    kept = Path("out", name)
+    kept.parent.mkdir()
+    text = "0 0 0 0 0 0 0 1\n9 1 0 0 0 0 0 1\n" if name.endswith("tum") else "two_d_mode: true\n"
+    kept.write_text(text)
+    Path("link.tum").symlink_to(kept)
+    assert command(*arguments.split(), bag, "--out", "out", "--overwrite") == 1
+    assert "is an input of this command" in capsys.readouterr().err
+    assert kept.read_text() == text
+
+
+def test_a_run_leaves_no_telemetry_behind(bag, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    # Nothing is inherited: ONNX Runtime also keeps quiet by itself where CI is set.
+    bare = {"HOME": str(home), "PYTHONPATH": SOURCE_ROOT, "TMPDIR": str(home)}
+    arguments = [sys.executable, "-m", "formerreckoning_ros.cli", "run", bag, "--out", "out"]
+    subprocess.run(arguments, env=bare, check=True)
+    assert not [path for path in home.rglob("*") if path.is_file()]
+
+
 def test_one_bad_input_in_a_folder_spoils_only_itself(bag, capsys):
     imu = open_recording(bag).load().imu
     save_npz("a_in_g.npz", imu * [1, 1, 1, 1, 0.102, 0.102, 0.102])

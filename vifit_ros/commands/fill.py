@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reckoning_common.cli import print_error, progress
 from reckoning_common.errors import ReckoningError
-from reckoning_common.outputs import atomic_output
+from reckoning_common.outputs import atomic_output, refuse_inputs
 from reckoning_common.run_record import recorded_run
 from vifit_ros.commands.request import NODE_NAME, Request
 from vifit_ros.core.architecture import open_model
@@ -24,14 +24,14 @@ def fill_all(
     sources = request.sources(out)
     refuse_clashes(sources)
     open_model(request.config.model, request.config.device)  # A bad model is one error, not many.
-    inputs = {source.path.resolve() for source in sources}
+    named = (request.params_file, request.config.model)
+    inputs = [source.path for source in sources] + [Path(p).expanduser() for p in named if p]
     succeeded = True
     for source in sources:
         as_bag = (kind or source.kind) == "bag"
         result = out / f"{source.place}{'_filled' if as_bag else '.npz'}"
         try:
-            if result.resolve() in inputs:
-                raise ReckoningError(f"{result} is an input; choose another --out")
+            refuse_inputs([result, _record_path(result)], inputs)
             counts = _fill_one(request, source, result, keep_every, smooth, overwrite)
         except (ReckoningError, OSError) as error:
             print_error(error)
@@ -45,11 +45,15 @@ def fill_all(
     return succeeded
 
 
+def _record_path(result: Path) -> Path:
+    return result.with_name(f"{result.name.removesuffix('.npz')}.params.yaml")
+
+
 def _fill_one(
     request: Request, source: Source, result: Path, keep_every: int, smooth: bool, overwrite: bool
 ) -> Counter[str]:
     origin = {"input": str(source.path.resolve()), "keep_every": keep_every, "smooth": smooth}
-    record = result.with_name(f"{result.name.removesuffix('.npz')}.params.yaml")
+    record = _record_path(result)
     with recorded_run(
         [result], record, origin | request.topics, request.config, NODE_NAME, overwrite
     ):

@@ -21,13 +21,15 @@ class Request:
     inputs: list[Path]
     config: NodeConfig
     topics: dict[str, Any]
+    params_file: Path | None
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
         """Lay `--set` over the named options, and those over the parameter file."""
         chosen: dict[str, Any] = {}
-        if options.get("params_file"):
-            chosen |= read_params_file(Path(options["params_file"]), NODE_NAME)
+        params_file = Path(options["params_file"]) if options.get("params_file") else None
+        if params_file:
+            chosen |= read_params_file(params_file, NODE_NAME)
         if options.get("model"):
             chosen["model"] = str(options["model"])
         config = NodeConfig.build(chosen, parse_overrides(options.get("assignments")))
@@ -35,7 +37,7 @@ class Request:
             "imu_topics": list(options.get("imu_topic") or ()),
             "detections_topic": options.get("detections_topic"),
         }
-        return cls([Path(each) for each in options["inputs"]], config, topics)
+        return cls([Path(each) for each in options["inputs"]], config, topics, params_file)
 
     def sources(self, out: Path | None = None) -> list[Source]:
         """Find the recordings, each once. Earlier results in `out`, inside an input, are none."""
