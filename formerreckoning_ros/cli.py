@@ -40,6 +40,7 @@ Model = Annotated[Path | None, valued("FILE", "A model from `train`, in place of
 NoNetwork = Annotated[bool, Option("--no-network", help="Use the filter alone.")]
 ImuTopic = Annotated[str | None, valued("TOPIC", "Needed only if a bag has several Imu topics.")]
 WheelTopic = Annotated[str | None, valued("TOPIC", "Use wheel odometry; for npz, any name.")]
+CommandTopic = Annotated[str | None, valued("TOPIC", "Use velocity commands; for npz, any name.")]
 TruthSource = Annotated[
     str | None, valued("SOURCE", "A topic, tf:FRAME, a TUM file, or a folder of TUM files.")
 ]
@@ -75,6 +76,7 @@ def run(
     ] = None,
     imu_topic: ImuTopic = None,
     wheel_topic: WheelTopic = None,
+    command_topic: CommandTopic = None,
     truth: TruthSource = None,
     units: Units = None,
     columns: Columns = None,
@@ -110,6 +112,7 @@ def evaluate(
     ] = None,
     imu_topic: ImuTopic = None,
     wheel_topic: WheelTopic = None,
+    command_topic: CommandTopic = None,
     truth: TruthSource = None,
     units: Units = None,
     columns: Columns = None,
@@ -185,6 +188,7 @@ def convert(
     out: Annotated[Path, valued("BAG", "The bag to create; for several inputs, a folder of bags.")],
     imu_topic: ImuTopic = None,
     wheel_topic: WheelTopic = None,
+    command_topic: CommandTopic = None,
     truth: TruthSource = None,
     units: Units = None,
     columns: Columns = None,

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from nav_msgs.msg import Odometry
 from typer import Argument, Option
 
-from formerreckoning_ros.core.config import Config, load_config
+from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimate import POSITION
 from formerreckoning_ros.evaluation.methods import DriveResult
 from formerreckoning_ros.evaluation.metrics import compare
@@ -31,6 +31,7 @@ from reckoning_common.ros.processes import node_process
 from reckoning_common.ros.replay import play
 
 SIMULATED_S = 60.0
+FAST_ROBOT_MPS = 2.5
 app = new_app("Replay a drive through the live odometry node.")
 
 
@@ -87,7 +88,7 @@ def _likely_preset(path: Path | None, truth: Trajectory | None) -> str:
     if truth is None:
         return "robot"
     speed = np.diff(truth.travelled_m()) / np.diff(truth.t)
-    return "car" if np.quantile(speed, 0.75) > Config().max_speed else "robot"
+    return "car" if np.quantile(speed, 0.75) > FAST_ROBOT_MPS else "robot"
 
 
 def _through_the_node(

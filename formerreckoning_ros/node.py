@@ -7,17 +7,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import (
+    PoseWithCovarianceStamped,
+    Twist,
+    TwistStamped,
+    TwistWithCovarianceStamped,
+)
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu
 from std_srvs.srv import Empty
 
 from formerreckoning_ros.core.config import Config, load_config
-from formerreckoning_ros.core.estimate import IMU_WIDTH, LONG_STEP_S
+from formerreckoning_ros.core.estimate import IMU_WIDTH, LEAP_S
+from formerreckoning_ros.core.migrations import RETIRED, without_retired
 from formerreckoning_ros.live.intake import ImuIntake
-from formerreckoning_ros.live.messages import POSE, POSE_BYTES, OdometryWriter, read_wheel
+from formerreckoning_ros.live.messages import POSE, POSE_BYTES, ImuSample, OdometryWriter, stamp_of
 from formerreckoning_ros.live.trail import Trail
 from formerreckoning_ros.live.transforms import Transforms
+from formerreckoning_ros.live.twist_input import TwistInput
 from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
 from reckoning_common.ros.backlog import Backlog
@@ -29,6 +36,8 @@ if TYPE_CHECKING:
     from formerreckoning_ros.core.estimator import Estimator
 
 PLAYER_PAUSE_S = 10.0  # A lossless player waits for slow readers, and for receipts at its end.
+WHEEL_TYPES = (Odometry, TwistStamped, TwistWithCovarianceStamped)
+COMMAND_TYPES = (Twist, TwistStamped)
 COMPILE_KERNELS = """
 import json
 from formerreckoning_ros.core.config import load_config
@@ -38,11 +47,13 @@ Estimator(*load_config(json.loads({!r})))
 
 
 class OdometryNode(SettingsNode):
-    """IMU, and wheels if there are any, in; odometry and TF out, at the IMU's rate and stamps."""
+    """IMU, and any wheels and commands, in; odometry and TF out, at the IMU's rate and stamps."""
 
     def __init__(self) -> None:
         super().__init__("odom_node")
-        self._chosen = self.chosen_settings(Config)
+        self._chosen = without_retired(
+            self.chosen_settings(Config, RETIRED), self.get_logger().warning
+        )
         config, self._model = load_config(self._chosen)
         self.declare_settings(config)
         self._config = config
@@ -56,7 +67,8 @@ class OdometryNode(SettingsNode):
         self._intake = ImuIntake(self._follow_frame)
         self._imu_frame: str | None = None
         self._row = np.zeros((1, IMU_WIDTH))
-        self._published = self._time_resets = 0
+        self._published = self._loops = 0
+        self._last_sample: ImuSample = ((0, 0), (0.0,))
         self._reported: Counter[str] = Counter()
 
         self._odom = self.create_publisher(Odometry, "odom", qos.OUTPUT)
@@ -75,8 +87,12 @@ class OdometryNode(SettingsNode):
         )
         self.create_service(Empty, "~/reset", self._serve_reset)
         timeout_s = max(config.sensor_timeout, PLAYER_PAUSE_S * config.reliable_input)
-        self._wheels = InputWatch.subscribe(
-            self, Odometry, "wheel/odom", in_turn(self._take_wheel), sensor, timeout_s
+        self._patience_s = PLAYER_PAUSE_S if config.reliable_input else LEAP_S
+        self._wheels = TwistInput(
+            self, "wheel/odom", WHEEL_TYPES, in_turn(self._take_wheel), sensor, timeout_s
+        )
+        self._commands = TwistInput(
+            self, "cmd_vel", COMMAND_TYPES, in_turn(self._take_command), sensor, timeout_s
         )
         self._imu = InputWatch.subscribe(
             self, Imu, "imu", in_turn(self._take_imu), sensor, timeout_s
@@ -94,7 +110,8 @@ class OdometryNode(SettingsNode):
             from formerreckoning_ros.recordings.start import start_from_truth
 
             start = start_from_truth(open_recording(Path(self._config.initial_state_from)))
-        make = partial(Estimator, self._config, self._model, start=start)
+        replaying = self.get_parameter("use_sim_time").value
+        make = partial(Estimator, self._config, self._model, start=start, replaying=replaying)
         return from_cache(make, COMPILE_KERNELS.format(json.dumps(self._chosen, default=list)))
 
     def _begin(self, estimator: "Estimator") -> None:
@@ -105,23 +122,36 @@ class OdometryNode(SettingsNode):
         )
 
     def _take_imu(self, data: bytes) -> None:
-        before_s = self._intake.newest_s
-        for stamp, row in self._intake.take(data):
-            if before_s is not None and row[0] < before_s - LONG_STEP_S:
-                self._time_resets += 1
-                self._reset(f"time stepped back by {before_s - row[0]:.1f} s")
-            before_s, self._row[0] = row[0], row
-            estimate = self._estimator.update(self._row).tobytes()
-            if not estimate:
-                continue
+        if (sample := self._intake.take(data)) is None:
+            return
+        self._row[0] = sample[1]
+        estimates = self._estimator.update(self._row)
+        if self._estimator.loops != self._loops:
+            self._loops = self._estimator.loops
+            self._start_afresh("time stepped back to the start of a recording")
+        self._publish(estimates, sample)
+        self._last_sample = sample
+
+    def _take_wheel(self, row: np.ndarray) -> None:
+        self._estimator.add_wheel(row)
+        if self._imu.silent_s() > self._patience_s and not self._backlog.holding:
+            self._publish(self._estimator.carry_on(), self._last_sample)
+
+    def _take_command(self, row: np.ndarray) -> None:
+        row[0, 0] = np.nan  # It holds from now, whatever its header says.
+        self._estimator.add_command(row)
+
+    def _publish(self, estimates: np.ndarray, sample: ImuSample) -> None:
+        """An estimate that answers one of the last two samples gets that one's stamp, exactly."""
+        for index in range(len(estimates)):
+            t, estimate = estimates.item(index, 0), estimates[index].tobytes()
+            stamp, row = sample if t == sample[1][0] else self._last_sample
+            stamp = stamp if t == row[0] else stamp_of(t)
             self._odom.publish(self._write(stamp, estimate))
             self._transforms.publish(stamp, estimate[POSE_BYTES])
             self._published += 1
-            if self._trails[0].due(row[0]):
+            if self._trails[0].due(t):
                 self._trails[0].add(stamp, POSE.unpack(estimate[POSE_BYTES]))
-
-    def _take_wheel(self, data: bytes) -> None:
-        self._estimator.add_wheel(read_wheel(data))
 
     def _follow_frame(self, imu_frame: str) -> None:
         self._imu_frame = imu_frame
@@ -154,6 +184,9 @@ class OdometryNode(SettingsNode):
 
     def _reset(self, cause: str) -> None:
         self._estimator.reset()
+        self._start_afresh(cause)
+
+    def _start_afresh(self, cause: str) -> None:
         self._clear_trails()
         self.get_logger().info(f"starting afresh: {cause}", throttle_duration_sec=1.0)
 
@@ -164,14 +197,19 @@ class OdometryNode(SettingsNode):
     def _each_second(self) -> Health:
         for trail in self._trails:
             trail.publish()
+        self._wheels.follow_publishers()
+        self._commands.follow_publishers()
         health = Health(errors=self._transforms.check())
         player_is_waiting = self._backlog.preparing and self._config.reliable_input
         if not player_is_waiting and (silence := self._imu.silence()):
-            health.errors.append(f"no odometry: {silence}")
+            carried = self._imu.messages and not self._wheels.watch.silence()
+            health.errors.append(
+                f"{'the wheels alone are left' if carried else 'no odometry'}: {silence}"
+            )
         elif (publishers := self._imu.publishers()) > 1:
             health.warnings.append(f"{self._imu.topic} has {publishers} publishers; it needs one")
-        if self._wheels.messages and (silence := self._wheels.silence()):
-            health.warnings.append(f"carrying on from the IMU alone: {silence}")
+        if self._wheels.watch.messages and (silence := self._wheels.watch.silence()):
+            health.warnings.append(f"carrying on without wheels: {silence}")
         if self.count_publishers(self._odom.topic_name) > 1:
             health.errors.append(
                 f"another node also publishes {self._odom.topic_name}; if that is the wheels, "
@@ -190,7 +228,6 @@ class OdometryNode(SettingsNode):
             "received": self._imu.messages,
             "published": self._published,
             **status.values,
-            "resets: time went back": self._time_resets,
             "dropped: backlog full": self._backlog.overflow,
             **{f"dropped: {cause}": count for cause, count in self._intake.dropped.items()},
             "IMU frame": self._imu_frame or "",

@@ -17,7 +17,8 @@ T = TypeVar("T")
 
 @cache
 def _digest(folder: Path) -> str:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    # After an upgrade, colcon's --symlink-install leaves links to files that are gone.
+    sources = (path.read_bytes() for path in sorted(folder.rglob("*.py")) if path.exists())
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 

@@ -91,7 +91,7 @@ def imu_message(row, frame="imu_link"):
 def wheel_message(row):
     message = Odometry(child_frame_id="base_link")
     message.header.stamp, message.header.frame_id = stamp_of(row[0]), "odom"
-    message.twist.twist.linear.x, message.twist.twist.angular.z = map(float, row[1:])
+    message.twist.twist.linear.x, message.twist.twist.angular.z = map(float, row[1:3])
     return message
 
 

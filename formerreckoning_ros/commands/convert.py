@@ -22,7 +22,7 @@ def convert_all(request: Request, out: Path) -> None:
     for bag in bags:
         refuse_existing(bag)
     for path, bag in zip(request.paths, bags, strict=True):
-        recording = request.open(path, config, stored_wheels=True)
+        recording = request.open(path, config, stored_twists=True)
         if config.imu_mount_rpy or config.imu_mount_xyz:
             known = recording.mount or Mount()
             mount = Mount(config.imu_mount_rpy or known.rpy, config.imu_mount_xyz or known.xyz)

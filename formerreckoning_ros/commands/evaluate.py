@@ -8,6 +8,7 @@ import numpy as np
 
 from formerreckoning_ros.commands.request import Request
 from formerreckoning_ros.core.config import Config, load_config
+from formerreckoning_ros.core.start import SPEED_STD
 from formerreckoning_ros.evaluation.methods import (
     SAVED,
     DriveResult,
@@ -87,7 +88,8 @@ def _seconds_by_name(entries: list[str], names: list[str]) -> dict[str, float]:
 
 
 def _conditions(request: Request, config: Config) -> str:
-    sensors = "the IMU and the wheels" if "wheel_topic" in request.reading else "the IMU alone"
+    others = [f"the {name}s" for name in ("wheel", "command") if f"{name}_topic" in request.reading]
+    sensors = " and ".join(["the IMU", *others]) if others else "the IMU alone"
     start = "the first true pose and velocity" if request.from_truth else "rest"
     model = f"the model {Path(config.model).name}" if config.model else "its own model"
     network = model if config.use_network else "no network"
@@ -104,5 +106,5 @@ def _warn_of_unfit_settings(result: DriveResult, config: Config, from_truth: boo
             "choose another with --preset",
             *(result.name, config.preset, config.max_speed),
         )
-    elif not from_truth and truth.quaternion is not None and speed[0] > config.start_speed_std:
+    elif not from_truth and truth.quaternion is not None and speed[0] > SPEED_STD[config.car]:
         log.warning("%s: starts at %.1f m/s; --init truth would say so", result.name, speed[0])

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Start
+from formerreckoning_ros.core.migrations import without_retired
 from formerreckoning_ros.recordings import Recording, find_recordings, open_recording
 from formerreckoning_ros.recordings.kitti import oxts_folder
 from formerreckoning_ros.recordings.sources import recording_name
@@ -15,7 +16,7 @@ from reckoning_common.cli import parse_overrides
 from reckoning_common.params_file import read_params_file
 
 NODE_NAME = "odom_node"
-READING_OPTIONS = ("imu_topic", "wheel_topic", "truth", "units", "columns")
+READING_OPTIONS = ("imu_topic", "wheel_topic", "command_topic", "truth", "units", "columns")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Request:
             chosen["model"] = str(options["model"])
         if options.get("no_network"):
             chosen["use_network"] = False
-        chosen |= parse_overrides(options.get("assignments"))
+        chosen = without_retired(chosen | parse_overrides(options.get("assignments")))
         if paths and not chosen.get("model") and all(map(oxts_folder, paths)):
             chosen.setdefault("preset", "kitti")
         Config.build(chosen)
@@ -62,10 +63,10 @@ class Request:
         names = [recording_name(path) + end for path in self.paths for end in TRUTH_SUFFIXES]
         return [Path(source), *(Path(source, name) for name in names)] if source else []
 
-    def open(self, path: Path, config: Config, stored_wheels: bool = False) -> Recording:
+    def open(self, path: Path, config: Config, stored_twists: bool = False) -> Recording:
         """Open one of the inputs."""
         frame = config.base_link_frame
-        return open_recording(path, base_frame=frame, stored_wheels=stored_wheels, **self.reading)
+        return open_recording(path, base_frame=frame, stored_twists=stored_twists, **self.reading)
 
     def start(self, recording: Recording) -> Start | None:
         """Return the state that `--init` asks for; None is rest."""

@@ -17,7 +17,7 @@ def train_model(request: Request, out: Path, options: Mapping[str, Any]) -> None
     if options["minutes"] is not None and not options["minutes"] > 0:
         raise ReckoningError("--minutes must be positive")
     config = Config.build(request.chosen)
-    recordings = [request.open(path, config, stored_wheels=True) for path in request.paths]
+    recordings = [request.open(path, config, stored_twists=True) for path in request.paths]
     require_training_packages()
     from formerreckoning_ros.training.train import TrainOptions, train
 

@@ -1,8 +1,11 @@
 """What goes into the Estimator and what comes out of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from reckoning_common.errors import ReckoningError
 
 STANDARD_GRAVITY = 9.80665
 
@@ -10,10 +13,11 @@ STANDARD_GRAVITY = 9.80665
 IMU_WIDTH = 7
 GYRO = slice(1, 4)
 ACCEL = slice(4, 7)
-LONG_STEP_S = 1.0  # a stamp further back than this belongs to a new clock
+LEAP_S = 0.25  # a stamp further than this from the last is not believed on its own
 
-# A wheel row: stamp (s), forward speed (m/s), yaw rate (rad/s).
-WHEEL_WIDTH = 3
+# A wheel or command row: stamp (s), forward speed (m/s), yaw rate (rad/s), side speed (m/s), and an
+# Odometry's own x, y and yaw. Columns may be left off from the yaw rate on.
+TWIST_WIDTH, POSE_AT = 7, 4
 
 # An estimate row: the IMU row's stamp, then the numbers of nav_msgs/Odometry in their wire order.
 STAMP = 0
@@ -24,6 +28,25 @@ LINEAR_VELOCITY = slice(44, 47)  # in base_link
 ANGULAR_VELOCITY = slice(47, 50)
 TWIST_COVARIANCE = slice(50, 86)
 ESTIMATE_WIDTH = 86
+
+
+def twist_rows(rows: np.ndarray) -> np.ndarray:
+    """Return wheel or command rows at their full width: no side speed, and NaN for the rest."""
+    if rows.ndim != 2 or not 2 <= rows.shape[1] <= TWIST_WIDTH:
+        raise ReckoningError(
+            f"wheel and command rows have 2 to {TWIST_WIDTH} columns, not {rows.shape}"
+        )
+    if rows.shape[1] == TWIST_WIDTH:
+        return np.ascontiguousarray(rows, np.float64)
+    full = np.full((len(rows), TWIST_WIDTH), np.nan)
+    full[:, 3] = 0.0
+    full[:, : rows.shape[1]] = rows
+    return full
+
+
+def yaw_of(x: Any, y: Any, z: Any, w: Any) -> Any:
+    """The heading of a quaternion, or of arrays of them."""
+    return np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
 
 
 @dataclass(frozen=True)

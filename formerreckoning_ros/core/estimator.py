@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from formerreckoning_ros.core import kernel, relocation
-from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.core import ekf, pipeline, start, stream, twists
+from formerreckoning_ros.core.config import Config, settings_record
 from formerreckoning_ros.core.estimate import (
     ESTIMATE_WIDTH,
     IMU_WIDTH,
-    LONG_STEP_S,
+    LEAP_S,
     Mount,
     Start,
     Status,
+    twist_rows,
 )
-from formerreckoning_ros.core.geometry import from_rpy
+from formerreckoning_ros.core.geometry import compose, exp, from_rpy, norm
 from formerreckoning_ros.core.health import check_start, status_of
-from formerreckoning_ros.core.speed_source import SpeedSource, open_speed_source
-from formerreckoning_ros.core.state import WHEEL_QUEUE, new_state, settings_record
+from formerreckoning_ros.core.measurements.zero_velocity import presume_rest
+from formerreckoning_ros.core.network.speed_source import SpeedSource, open_speed_source
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
 
-SLOWEST_PERIOD_S = 0.05  # assumed until two samples have come
-IDENTITY = (0.0, 0.0, 0.0, 1.0)
+INPUTS = ("stream", "wheel_rows", "command_rows")  # parts that outlast a restart of the filter
 
 
 class Estimator:
@@ -32,8 +32,12 @@ class Estimator:
         model: ModelFile | SpeedSource | None = None,
         mount: Mount | None = None,
         start: Start | None = None,
+        replaying: bool = False,
     ) -> None:
-        """`mount` is the one from TF; the settings win over it. `start` wins over the settings."""
+        """`mount` is the one from TF; the settings win over it. `start` wins over the settings.
+
+        If `replaying`, the stamps are a simulated clock's, and any step back starts afresh.
+        """
         if start is not None:
             config = config.changed(
                 initial_position=start.position.tolist(),
@@ -41,99 +45,161 @@ class Estimator:
                 initial_velocity=start.velocity.tolist(),
             )
         check_start(config)
-        self.config = config
-        self._settings = settings_record(config)
-        self._mount = mount
-        self._time_resets = 0
+        self.config, self._settings = config, settings_record(config)
+        self._mount, self._replaying = mount, replaying
+        self.loops = self._restarts = 0
+        self._known_start = self._guessed = False
         self.source: SpeedSource | None = None
         if isinstance(model, ModelFile):
             self.source = open_speed_source(config, model) if config.use_network else None
         else:
             self.source = model
+        # Of the very same dtype object, or numba compares every field at each call.
+        self._state = np.zeros(1, pipeline.STATE)
+        self.state = self._state.view(np.recarray)[0]
+        self._wheel_rows, self._command_rows = (self._state[name] for name in INPUTS[1:])
+        self._stamp, self._newest_wheel = self._state["stream"]["stamp"], self._wheel_rows["newest"]
         self.reset()
         # Load the compiled code now, not on the first sample.
-        self.update(np.empty((0, IMU_WIDTH)))
+        self.add_wheel(np.empty((0, 3)))
+        self._by_wheels(0.0)
+        self._advance(np.empty((0, IMU_WIDTH)))
 
     def reset(self) -> None:
         """Forget everything but the mounting, and begin again as at first."""
-        records = new_state()
-        self._state, self.state = records.view(np.ndarray), records[0]
-        self._held: np.ndarray | None = None
-        s, config = self.state, self.config
-        s.period_s = SLOWEST_PERIOD_S
-        s.attitude = s.published_attitude = IDENTITY
-        if config.initial_velocity is not None:
-            s.velocity, s.aligned = config.initial_velocity, 1
-        self._apply_mount()
-        if self.source:
-            self.source.reset(s)
+        self._clear(*INPUTS)
+        self._begin_drive()
 
     def update(self, imu: np.ndarray) -> np.ndarray:
-        """Return one estimate row for each IMU row that is finite and newer than the last."""
+        """Return an estimate row for each IMU row that is accepted, and each wheel row in a gap."""
         imu = np.ascontiguousarray(imu, np.float64)
         if imu.ndim != 2 or imu.shape[1] != IMU_WIDTH:
             raise ReckoningError(f"IMU rows must have shape (n, {IMU_WIDTH}), not {imu.shape}")
-        out = np.empty((len(imu), ESTIMATE_WIDTH))
-        read = written = 0
-        while True:
-            read, written, event = kernel.advance(
-                self._state, self._settings, imu, out, read, written
-            )
-            if event == kernel.DONE:
-                return out[:written]
-            if event == kernel.TIME_WENT_BACK:
-                read += self._go_back(imu[read : read + 1])
-            elif self.source:
-                self.source.step(self._state, self._settings)
+        first = []
+        while self._known_start and len(imu):
+            first, imu = [self._advance(imu[:1])], imu[1:]
+            if len(first[0]):
+                start.begin_known(self.state.ekf, self.config, self.state.stream.reading[:3].copy())
+                self.state.alignment.done, self._known_start = 1, False
+                first = [pipeline.first_row(self.state, self._settings)]
+        rows = self._advance(imu)
+        return np.concatenate([*first, rows]) if first else rows
 
     def add_wheel(self, wheel: np.ndarray) -> None:
         """Queue wheel rows until the IMU's time reaches them. A full queue loses its oldest."""
-        s = self.state
-        rows = wheel[np.isfinite(wheel[:, :2]).all(axis=1)][-WHEEL_QUEUE:]
-        s.wheel_queue[(s.wheel_written + np.arange(len(rows))) % WHEEL_QUEUE] = rows
-        s.wheel_written += len(rows)
-        s.wheel_read = max(s.wheel_read, s.wheel_written - WHEEL_QUEUE)
+        twists.enqueue(self._wheel_rows, twist_rows(wheel), np.nan)
+
+    def add_command(self, command: np.ndarray) -> None:
+        """Queue command rows likewise. One whose stamp is NaN holds from now."""
+        twists.enqueue(self._command_rows, twist_rows(command), self._stamp[0])
+
+    def carry_on(self) -> np.ndarray:
+        """Declare the IMU silent up to the newest wheel row, and return those rows' estimates."""
+        silent = self._newest_wheel[0] > self._stamp[0] + LEAP_S or self.state.stream.silent
+        return (
+            self._by_wheels(np.inf)
+            if silent and self.state.stream.samples
+            else np.empty((0, ESTIMATE_WIDTH))
+        )
 
     def set_mount(self, mount: Mount) -> None:
-        """Take a mounting from TF. If it is news, start afresh from the published pose."""
-        s = self.state
-        before = s.mount_rotation.copy(), s.lever_arm.copy()
-        self._mount = mount
-        self._apply_mount()
-        if s.samples and not np.allclose(np.r_[before], np.r_[s.mount_rotation, s.lever_arm]):
-            pose = s.published_position.copy(), s.published_attitude.copy()
-            self.reset()
-            self.state.aligned = 0
-            self.state.published_position, self.state.published_attitude = pose
+        """Take a mounting from TF. If it is news, restart the filter from the published pose."""
+        before, self._mount = self._mounting(), mount
+        if not self.state.stream.samples:
+            self._begin_drive()
+        elif self._guessed or not np.allclose(np.r_[before], np.r_[self._mounting()]):
+            self.state.stream.mount, self._guessed = self._mounting()[0], False
+            self._restart()
 
     def set_pose(self, position: np.ndarray, quaternion: np.ndarray) -> None:
         """Declare base_link's position and heading in odom. Speed and calibration are kept."""
-        relocation.set_pose(self.state, np.asarray(position, float), np.asarray(quaternion, float))
+        s = self.state
+        start.set_pose(s.ekf, s.output, np.asarray(position, float), np.asarray(quaternion, float))
 
     def status(self) -> Status:
         """Report faults, counters and what has been learned."""
-        status = status_of(self.state, self.config)
-        status.values["resets: time went back"] = self._time_resets
-        return self.source.report(self.state, status) if self.source else status
+        status = status_of(self.state, self._settings.view(np.recarray)[0], self._guessed)
+        status.values.update(
+            {"filter restarts": self._restarts, "resets: time went back": self.loops}
+        )
+        return self.source.report(status) if self.source else status
 
-    def _apply_mount(self) -> None:
-        s, config, mount = self.state, self.config, self._mount or Mount()
-        s.mount_known = self._mount is not None or config.imu_mount_rpy is not None
-        s.mount_rotation = from_rpy(*(config.imu_mount_rpy or mount.rpy))
-        s.lever_arm, s.mount_guessed = config.imu_mount_xyz or mount.xyz, 0
+    def _advance(self, imu: np.ndarray) -> np.ndarray:
+        out, read, written = np.empty((len(imu) + 1, ESTIMATE_WIDTH)), 0, 0
+        parts: list[np.ndarray] = []
+        while True:
+            read, written, event = pipeline.advance(
+                self._state, self._settings, imu, out, read, written
+            )
+            if event == pipeline.DONE:
+                return np.concatenate([*parts, out[:written]]) if parts else out[:written]
+            if event == pipeline.NETWORK_DUE and self.source:
+                self.source.step()
+            elif event == pipeline.ALIGNED:
+                self._level()
+            elif event == pipeline.DIVERGED:
+                self._restarts += 1
+                self._restart()
+                lost_m = norm(self.state.output.position) + 1.0
+                ekf.forget(self.state.ekf, ekf.ATTITUDE + 2, 1, 1.0)
+                ekf.forget(self.state.ekf, ekf.POSITION, 3, lost_m)
+            elif event == pipeline.SILENCE:
+                parts += [out[:written], self._by_wheels(self.state.stream.held[0])]
+                out, written = out[written:], 0
+            elif event == pipeline.LOOPED:
+                held = self.state.stream.held[None][: self.state.stream.holding].copy()
+                self.loops += 1
+                self._clear("stream")
+                self._begin_drive()
+                return np.concatenate([*parts, out[:written], self.update(np.r_[held, imu[read:]])])
 
-    def _go_back(self, sample: np.ndarray) -> int:
-        """Start again, as when a bag loops, and return how many rows that has used up.
+    def _by_wheels(self, until: float) -> np.ndarray:
+        queue = self.state.wheel_rows
+        out = np.empty((queue.written - queue.read, ESTIMATE_WIDTH))
+        return out[: pipeline.advance_by_wheels(self._state, self._settings, until, out)]
 
-        A zero stamp may be a driver's slip or a recording's first sample: the next one tells.
-        """
-        if sample[0, 0] == 0.0:
-            self._held = sample.copy()
-            self.state.not_newer += 1
-            return 1
-        held = self._held
-        self.reset()
-        self._time_resets += 1
-        if held is not None and sample[0, 0] < LONG_STEP_S:
-            self.update(held)
-        return 0
+    def _mounting(self) -> tuple[np.ndarray, np.ndarray]:
+        config, mount = self.config, self._mount or Mount()
+        rotation = from_rpy(*(config.imu_mount_rpy or mount.rpy))
+        return np.array(rotation), np.array(config.imu_mount_xyz or mount.xyz)
+
+    def _clear(self, *parts: str) -> None:
+        for name in parts:
+            self._state[name] = np.zeros(1, pipeline.STATE[name])
+
+    def _begin_drive(self) -> None:
+        t, o, config = self.state.stream, self.state.output, self.config
+        self._clear("output")
+        self._known_start, self._guessed = config.initial_velocity is not None, False
+        t.mount, t.period_s, t.replaying = (
+            self._mounting()[0],
+            stream.SLOWEST_PERIOD_S,
+            self._replaying,
+        )
+        o.attitude = config.initial_orientation if self._known_start else (0.0, 0.0, 0.0, 1.0)
+        o.position = config.initial_position if self._known_start else 0.0
+        self._restart()
+
+    def _restart(self) -> None:
+        """Begin a blank filter at the published pose."""
+        s = self.state
+        pose = s.output.position.copy(), s.output.attitude.copy()
+        self._clear(*(name for name in pipeline.STATE.names or () if name not in INPUTS))
+        s.output.position, s.output.attitude = pose
+        s.ekf.lever_arm = self._mounting()[1]
+        start.set_priors(s.ekf, s.output, self.config)
+        if self.source:
+            self.source.reset(self._state, self._settings)
+
+    def _level(self) -> None:
+        """Gravity is found. If it shows that an unknown mounting is not upright, look again."""
+        s = self.state
+        turn = start.upright_turn(s.alignment.force)
+        if any(turn) and self._mount is None and self.config.imu_mount_rpy is None:
+            s.stream.mount, self._guessed = compose(exp(turn), s.stream.mount), True
+            self._restart()
+            return
+        start.begin_level(s.ekf, s.output, self.config, s.alignment.force, s.vibration.shake[1])
+        s.alignment.done, s.gap.blind_s = 1, 0.0
+        if self.config.use_constraints and not norm(s.ekf.velocity):
+            presume_rest(s.rest)

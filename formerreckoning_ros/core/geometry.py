@@ -10,6 +10,7 @@ Quaternion = Any  # four numbers
 
 ZERO = (0.0, 0.0, 0.0)
 FORWARD = (1.0, 0.0, 0.0)
+LEFT = (0.0, 1.0, 0.0)
 UP = (0.0, 0.0, 1.0)
 
 

@@ -1,17 +1,17 @@
-"""Starting the filter: from a known state, or by finding gravity."""
+"""Starting the filter, from a known state or by finding gravity, and giving it a new pose."""
 
 import math
 
-from formerreckoning_ros.core.compiled import Record, compiled
-from formerreckoning_ros.core.filter import add_motion_noise, forget, to_body, to_odom
+import numpy as np
+
+from formerreckoning_ros.core import ekf
+from formerreckoning_ros.core.compiled import Record, compiled, record
+from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.geometry import (
-    UP,
     ZERO,
     Vector,
-    add,
     blend,
     compose,
-    cross,
     dot,
     exp,
     heading,
@@ -19,90 +19,43 @@ from formerreckoning_ros.core.geometry import (
     levelled,
     log,
     norm,
-    quaternion,
     rotate,
     scale,
     store,
-    subtract,
     unit,
     vector,
 )
-from formerreckoning_ros.core.state import (
-    ACCEL_BIAS,
-    ATTITUDE,
-    CRUISE,
-    EARTH_RATE,
-    GYRO_BIAS,
-    GYRO_SCALE,
-    NETWORK_SCALE,
-    RISE,
-    SIDE,
-    WHEEL_SCALE,
-    WHEEL_YAW_SCALE,
-)
+from reckoning_common.errors import ReckoningError
 
 ALIGNMENT_S = 0.3
+GRAVITY_TOLERANCE = 0.35  # far more than any scale error, far less than any wrong unit
 MAX_YAW_RATE = 4.0  # rad/s; more than that is a gyro in deg/s
 EARTH_RATE_STD = 4e-5  # rad/s along a level axis of unknown bearing, at middle latitudes
-GRAVITY_TOLERANCE = 0.35  # far more than any scale error, far less than any wrong unit
-WHEEL_YAW_SCALE_STD = 0.3  # skid-steer wheels overstate the yaw rate by up to two thirds
+GYRO_SCALE_STD = (0.001, 0.005)  # of a calibrated gyro, and of one whose course is held
+SPEED_STD, TILT_STD = (0.5, 10.0), (0.05, 0.1)  # of an unknown start: a robot's and a car's
+# Of a known start. The last is the RMS of heading less course as KITTI's training drives begin.
+KNOWN_SPEED_STD, KNOWN_TILT_STD, KNOWN_HEADING_STD = 0.05, 0.002, 0.007
+
+ALIGNMENT = record(done=int, age_s=float, force=(3,))
 
 
 @compiled
-def reads_gravity(c: Record, magnitude: float) -> bool:
-    """Whether a mean specific force can be gravity in m/s^2."""
-    return abs(magnitude / c.gravity - 1.0) < GRAVITY_TOLERANCE
+def align(a: Record, c: Record, t: Record) -> bool:
+    """Average the specific force of the stream `t`. Return whether gravity has been found."""
+    dt = min(t.dt, 4 * t.period_s)
+    a.age_s += dt
+    share = dt / min(a.age_s, ALIGNMENT_S + dt) if dt else 1.0
+    store(a.force, blend(vector(a.force), vector(t.reading, 3), share))
+    return a.age_s >= ALIGNMENT_S and abs(norm(vector(a.force)) / c.gravity - 1) < GRAVITY_TOLERANCE
 
 
 @compiled
-def set_priors(s: Record, c: Record) -> None:
-    """Believe what the settings say about sensors and vehicle, and nothing else."""
-    for axis in range(3):
-        s.x[GYRO_BIAS + axis], s.x[ACCEL_BIAS + axis] = c.gyro_bias[axis], c.accel_bias[axis]
-        s.x[SIDE + axis], s.x[RISE + axis] = c.side_model[axis], c.rise_model[axis]
-        forget(s, SIDE + axis, 1, c.vehicle_model_std[axis])
-        forget(s, RISE + axis, 1, c.vehicle_model_std[axis])
-    s.x[EARTH_RATE] = s.x[EARTH_RATE + 1] = 0.0
-    s.x[NETWORK_SCALE] = s.x[WHEEL_SCALE] = s.x[WHEEL_YAW_SCALE] = 0.0
-    s.x[GYRO_SCALE] = c.gyro_scale_error
-    forget(s, GYRO_BIAS, 3, c.gyro_bias_std)
-    forget(s, ACCEL_BIAS, 3, c.accel_bias_std)
-    forget(s, EARTH_RATE, 2, EARTH_RATE_STD)
-    forget(s, GYRO_SCALE, 1, c.gyro_scale_std)
-    forget(s, NETWORK_SCALE, 1, c.network_scale_std)
-    forget(s, WHEEL_SCALE, 1, c.wheel_scale_std)
-    forget(s, WHEEL_YAW_SCALE, 1, WHEEL_YAW_SCALE_STD)
+def level_yaw_rate(a: Record, gyro: Vector) -> float:
+    """The rate about gravity, or zero if no vehicle could turn so fast."""
+    rate = dot(gyro, vector(a.force)) / max(norm(vector(a.force)), 1e-9)
+    return rate if abs(rate) < MAX_YAW_RATE else 0.0
 
 
-@compiled
-def begin(s: Record, tilt_std: float, speed_std: Vector) -> None:
-    """Let the filter run. Heading and position keep their variance, which starts at zero."""
-    forget(s, ATTITUDE, 2, 0.0)
-    forget(s, ATTITUDE + 3, 3, 0.0)
-    x, y, z = speed_std
-    add_motion_noise(s, (tilt_std**2, tilt_std**2, 0.0), (x * x, y * y, z * z))
-    s.x[CRUISE] = to_body(s, vector(s.velocity))[0]
-    forget(s, CRUISE, 1, 1.0)
-    s.aligned = 1
-
-
-@compiled
-def start_from_known(s: Record, c: Record) -> None:
-    """Take the given state of base_link, wound back to when the first sample was measured."""
-    rate = vector(s.gyro)
-    attitude = compose(quaternion(c.initial_orientation), exp(scale(rate, -c.imu_latency)))
-    store(s.attitude, attitude)
-    arm, velocity = vector(s.lever_arm), vector(s.velocity)
-    position = add(vector(c.initial_position), velocity, -c.imu_latency)
-    store(s.position, add(position, to_odom(s, arm), 1.0))
-    store(s.velocity, add(velocity, to_odom(s, cross(rate, arm)), 1.0))
-    store(s.published_position, vector(c.initial_position))
-    std = c.known_speed_std
-    begin(s, c.known_tilt_std, (std, std, std))
-    forget(s, ATTITUDE + 2, 1, c.known_heading_std)
-
-
-@compiled
 def upright_turn(specific_force: Vector) -> Vector:
     """The quarter or half turn that brings the axis nearest to gravity up, keeping x if it can."""
     x, y, z = specific_force
@@ -113,30 +66,75 @@ def upright_turn(specific_force: Vector) -> Vector:
     return (0.0, -math.copysign(math.pi / 2, x), 0.0)
 
 
-@compiled
-def align(s: Record, c: Record, dt: float) -> None:
-    """Average gravity while the published pose waits; then start the filter, level with it."""
-    s.aligned_s += dt
-    share = dt / min(s.aligned_s, ALIGNMENT_S + dt)
-    store(s.aligning_accel, blend(vector(s.aligning_accel), vector(s.accel), share))
-    force = vector(s.aligning_accel)
-    turn_rate = dot(vector(s.gyro), force) / max(norm(force), 1e-9)
-    if 3 * c.gyro_bias_std < abs(turn_rate) < MAX_YAW_RATE and reads_gravity(c, norm(force)):
-        turned = compose(exp(scale(UP, turn_rate * dt)), quaternion(s.published_attitude))
-        store(s.published_attitude, turned)
-    if s.aligned_s < ALIGNMENT_S or not reads_gravity(c, norm(force)):
-        return
-    if not s.mount_known and norm(upright_turn(force)) > 0.0:
-        turn = exp(upright_turn(force))
-        store(s.mount_rotation, compose(turn, quaternion(s.mount_rotation)))
-        for reading in (s.gyro, s.accel, s.smooth_gyro, s.smooth_accel):
-            store(reading, rotate(turn, vector(reading)))
-        force, s.mount_guessed = rotate(turn, force), 1
-    shown = quaternion(s.published_attitude)
-    attitude = levelled(subtract(force, vector(s.x, ACCEL_BIAS)), heading(shown))
-    store(s.attitude, attitude)
-    store(s.attitude_offset, log(compose(shown, inverse(attitude))))
-    store(s.position, add(vector(s.published_position), to_odom(s, vector(s.lever_arm)), 1.0))
-    store(s.position_offset, ZERO)
-    store(s.velocity, ZERO)
-    begin(s, c.start_tilt_std, add(scale(add(unit(1), UP, 1.0), 0.1), unit(0), c.start_speed_std))
+def set_priors(f: Record, o: Record, config: Config) -> None:
+    """Put a blank filter at the published pose `o`, believing only what the settings say."""
+    f.attitude, f.position = o.attitude, o.position + rotate(o.attitude, f.lever_arm)
+    f.x[ekf.GYRO_BIAS : ekf.GYRO_BIAS + 3] = config.gyro_bias
+    f.x[ekf.GYRO_SCALE] = config.gyro_scale_error
+    f.x[ekf.SIDE : ekf.RISE + 3] = config.side_model + config.rise_model
+    std = np.ones(ekf.SIZE)
+    std[: ekf.GYRO_BIAS] = 0.0
+    std[ekf.VELOCITY : ekf.VELOCITY + 3] = SPEED_STD[config.car]
+    std[ekf.GYRO_BIAS : ekf.EARTH_RATE] = np.repeat(
+        [config.gyro_bias_std, config.accel_bias_std], 3
+    )
+    std[ekf.EARTH_RATE : ekf.GYRO_SCALE] = EARTH_RATE_STD
+    std[ekf.GYRO_SCALE] = GYRO_SCALE_STD[config.hold_course]
+    std[ekf.SIDE : ekf.RISE + 3] = 2 * config.vehicle_model_std
+    f.covariance = np.diag(std**2)
+
+
+def _begin(f: Record, tilt_std: float, speed_std: Vector) -> None:
+    ekf.forget(f, ekf.ATTITUDE, 2, 0.0)
+    ekf.forget(f, ekf.VELOCITY, 3, 0.0)
+    ekf.add_motion_noise(f, (tilt_std**2, tilt_std**2, 0.0), np.square(speed_std))
+    f.x[ekf.CRUISE] = ekf.to_body(f, f.velocity)[0]
+
+
+def begin_known(f: Record, config: Config, gyro: Vector) -> None:
+    """Take the given state of base_link, wound back to when the first sample was measured."""
+    velocity = np.array(config.initial_velocity)
+    f.rate = gyro
+    f.attitude = compose(config.initial_orientation, exp(scale(gyro, -config.imu_latency)))
+    f.position = (
+        config.initial_position - config.imu_latency * velocity + ekf.to_odom(f, f.lever_arm)
+    )
+    f.velocity = velocity + ekf.to_odom(f, np.cross(gyro, f.lever_arm))
+    _begin(f, KNOWN_TILT_STD, (KNOWN_SPEED_STD,) * 3)
+    ekf.forget(f, ekf.ATTITUDE + 2, 1, KNOWN_HEADING_STD)
+
+
+def begin_level(f: Record, o: Record, config: Config, force: Vector, shake: float) -> None:
+    """Level the filter with a mean specific force, whose samples had the variance `shake`."""
+    velocity = ekf.to_body(f, f.velocity)
+    f.attitude = levelled(force - np.cross(f.rate, velocity), heading(f.attitude))
+    f.position = o.position + ekf.to_odom(f, f.lever_arm)
+    f.velocity = ekf.to_odom(f, velocity)
+    o.attitude_offset, o.position_offset = log(compose(o.attitude, inverse(f.attitude))), 0.0
+    tilt_std = math.hypot(TILT_STD[config.car], 0.3 * shake**0.5 / config.gravity)
+    _begin(
+        f,
+        tilt_std,
+        (SPEED_STD[config.car], 0.1 * SPEED_STD[config.car], 0.1 * SPEED_STD[config.car]),
+    )
+
+
+def set_pose(f: Record, o: Record, position: np.ndarray, quaternion: np.ndarray) -> None:
+    """Turn odom about z and shift it, so that base_link has this position and heading, exactly.
+
+    Roll and pitch stay, because gravity decides them.
+    """
+    if not (np.isfinite([*position, *quaternion]).all() and np.linalg.norm(quaternion) > 1e-6):
+        raise ReckoningError("a pose needs finite numbers and a quaternion that is not zero")
+    turn = exp((0.0, 0.0, heading(quaternion / np.linalg.norm(quaternion)) - heading(o.attitude)))
+    matrix = np.column_stack([rotate(turn, unit(axis)) for axis in range(3)])
+    f.position = position + matrix @ (f.position + o.position_offset - o.position)
+    o.position, o.position_offset = position, 0.0
+    f.attitude, o.attitude = compose(turn, f.attitude), compose(turn, o.attitude)
+    o.attitude_offset, f.velocity = matrix @ o.attitude_offset, matrix @ f.velocity
+
+    change = np.eye(ekf.SIZE)
+    for first, count in ((ekf.ATTITUDE, 3), (ekf.VELOCITY, 3), (ekf.EARTH_RATE, 2)):
+        change[first : first + count, first : first + count] = matrix[:count, :count]
+    change[ekf.ATTITUDE + 2] = change[ekf.POSITION : ekf.POSITION + 3] = 0.0
+    f.x, f.covariance = change @ f.x, change @ f.covariance @ change.T

@@ -4,73 +4,80 @@ One set of noise settings cannot fit both a simulator's IMU and one on a skid-st
 vibration aliases into the 20 Hz that the driver publishes. So the noise is measured.
 """
 
-from formerreckoning_ros.core.compiled import Record, compiled
-from formerreckoning_ros.core.filter import add_motion_noise
-from formerreckoning_ros.core.geometry import Vector, vector
+from formerreckoning_ros.core.compiled import Record, compiled, fading, record
+from formerreckoning_ros.core.geometry import norm, vector
 
-ROUGHNESS_S = 0.3
-USUAL_S = 1.0
+SMOOTHING_S, ROUGHNESS_S, USUAL_S = 0.2, 0.3, 1.0
+# A car's engine shakes it as hard at rest as the road does, but only the road sways it.
+ENGINE_S = 0.06
 FLOOR_RISE_PER_S = 0.002  # a fan or lidar that starts later becomes the new normal in time
-PEAK_FADE_PER_S = 0.05
-LEAST_SHAKE = (1e-6, 1e-4)  # gyro, accelerometer: about one count of a 16-bit sensor, squared
+LEAST_SHAKE = (1e-6, 1e-4, 3e-5)  # about one count of a 16-bit sensor, squared
 ALIASED_BELOW_HZ = 20.0  # the share of vibration that aliases falls with the rate from here
 WHITE_WEIGHT, RATTLE_S3 = 2.5, 1e-5  # chosen on simulated robots
+GYRO, ACCEL, VERTICAL = range(3)
+
+VIBRATION = record(
+    age_s=float,
+    period_s=float,
+    smooth=(6,),
+    muffled=(3, 6),  # the readings after one, two and three low-pass stages
+    roughness=(6,),  # variance of each axis from sample to sample
+    shake=(3,),  # mean squares, by GYRO, ACCEL and VERTICAL: now,
+    usual=(3,),  # over the last second,
+    floor=(3,),  # and the least of that so far
+    noise=(6,),  # squared noise densities, for the filter
+    gravity=float,  # the length of the specific force over a few seconds
+    peak_rate=float,  # of the smoothed gyro, fading slowly
+)
 
 
 @compiled
-def track_roughness(s: Record, gyro: Vector, accel: Vector, dt: float) -> None:
-    """Follow each axis's variance from sample to sample, before `s` takes the new sample."""
-    share = min(1.0, dt / min(ROUGHNESS_S, s.samples * s.period_s + 1e-9))
-    s.frozen = gyro == vector(s.gyro) and accel == vector(s.accel)
-    for axis in range(3):
-        s.roughness[axis] += share * ((gyro[axis] - s.gyro[axis]) ** 2 / 2 - s.roughness[axis])
-        jolt = (accel[axis] - s.accel[axis]) ** 2 / 2
-        s.roughness[3 + axis] += share * (jolt - s.roughness[3 + axis])
+def add_sample(v: Record, c: Record, t: Record) -> None:
+    """Follow the smoothed readings of the stream `t`, and the vibration about them."""
+    first = v.age_s == 0.0
+    dt = t.period_s * 1e-6 if first else t.dt
+    v.age_s, v.period_s = v.age_s + dt, t.period_s
+    share = 1.0 if first else fading(dt, min(SMOOTHING_S, v.age_s + dt))
+    muffling = max(share, fading(dt, ENGINE_S)) if c.car else 1.0
+    gyro = accel = square = 0.0
+    for k in range(6):
+        jolt = 0.0 if first else (t.reading[k] - t.before[k]) ** 2 / 2
+        v.roughness[k] += fading(dt, min(ROUGHNESS_S, v.age_s)) * (jolt - v.roughness[k])
+        v.smooth[k] += share * (t.reading[k] - v.smooth[k])
+        v.muffled[0, k] += muffling * (t.reading[k] - v.muffled[0, k])
+        v.muffled[1, k] += muffling * (v.muffled[0, k] - v.muffled[1, k])
+        square = 0.0 if first else (v.muffled[1, k] - v.muffled[2, k]) ** 2
+        v.muffled[2, k] += share * (v.muffled[1, k] - v.muffled[2, k])
+        gyro, accel = gyro + square * (k < 3), accel + square * (k >= 3)
+    for k, now in enumerate((gyro, accel, square)):
+        v.shake[k] += share * (now - v.shake[k])
+    v.gravity += fading(dt, min(2.0, v.age_s)) * (norm(vector(v.smooth, 3)) - v.gravity)
+    v.peak_rate = max(v.peak_rate * (1.0 - fading(dt, 60.0)), norm(vector(v.smooth)))
 
 
 @compiled
-def muffle(s: Record, c: Record, readings: Record, dt: float) -> None:
-    """Low-pass the six readings twice, so that an idling engine does not pass for driving."""
-    share = min(1.0, max(dt / (c.still_muffling + 1e-9), 1 / (s.samples + 1)))
-    for axis in range(6):
-        s.muffled[0, axis] += share * (readings[axis] - s.muffled[0, axis])
-        s.muffled[1, axis] += share * (s.muffled[0, axis] - s.muffled[1, axis])
-
-
-@compiled
-def track_shake_levels(s: Record, dt: float) -> None:
-    """Follow the usual shake of gyro and accelerometer, its floor and its recent peak."""
-    for k in range(2):
-        shake = max(s.shake[k], LEAST_SHAKE[k])
-        if s.usual_shake[k] == 0.0:
-            s.usual_shake[k] = s.least_shake[k] = 1.5 * shake  # the first reading is a rough one
-        if s.frozen:  # a driver that repeats its last reading must not set the floor
-            continue
+def end_step(v: Record, c: Record, dt: float) -> None:
+    """Follow the usual shake and its floor, and work out the sensors' noise."""
+    for k in range(3):
+        shake = max(v.shake[k], LEAST_SHAKE[k])
+        if v.usual[k] == 0.0:
+            v.usual[k] = v.floor[k] = 1.5 * shake  # the first reading is a rough one
         # In proportion, so that a stop shows as soon after heavy shaking as after light.
-        s.usual_shake[k] *= (shake / s.usual_shake[k]) ** min(1.0, dt / USUAL_S)
-        s.least_shake[k] = min(s.least_shake[k] * (1 + FLOOR_RISE_PER_S * dt), s.usual_shake[k])
-    # The calmest axis: a speed step or a turn jolts one or two, but rolling shakes all three.
-    rolling = 3 * min(s.roughness[3], s.roughness[4], s.roughness[5], s.usual_shake[1] / 3)
-    s.peak_roughness = max(s.peak_roughness * (1 - PEAK_FADE_PER_S * dt), rolling)
+        v.usual[k] *= (shake / v.usual[k]) ** fading(dt, USUAL_S)
+        v.floor[k] = min(v.floor[k] * (1 + FLOOR_RISE_PER_S * dt), v.usual[k])
+    for k in range(6):
+        white = min(v.roughness[k], v.floor[k // 3] / 3)
+        aliased = min(1.0, ALIASED_BELOW_HZ * v.period_s) * v.roughness[k]
+        v.noise[k] = c.vibration_noise * v.period_s * (WHITE_WEIGHT * white + aliased)
 
 
 @compiled
-def noise_density(s: Record, c: Record, column: int) -> float:
-    """The squared noise density of gyro axis 0-2 or accelerometer axis 3-5."""
-    white = min(s.roughness[column], s.least_shake[column // 3] / 3)
-    aliased = min(1.0, ALIASED_BELOW_HZ * s.period_s) * s.roughness[column]
-    return c.vibration_noise * s.period_s * (WHITE_WEIGHT * white + aliased)
+def smoothed_noise(v: Record, axis: int) -> float:
+    """The variance that the sensor's own noise leaves in an axis of `v.smooth`."""
+    return max(v.roughness[axis], v.floor[axis // 3] / 3) * v.period_s / (2 * SMOOTHING_S)
 
 
 @compiled
-def add_vibration_noise(s: Record, c: Record, dt: float) -> None:
-    """Add the measured noise of one filter step to the covariance."""
-    turn = noise_density(s, c, 0) * dt, noise_density(s, c, 1) * dt, noise_density(s, c, 2) * dt
-    push = noise_density(s, c, 3) * dt, noise_density(s, c, 4) * dt, noise_density(s, c, 5) * dt
-    add_motion_noise(s, turn, push)
-
-
-@compiled
-def rattle(s: Record, c: Record) -> float:
+def rattle(v: Record, c: Record) -> float:
     """The variance, over a second, of the IMU's velocity about the chassis's."""
-    return c.vibration_noise * RATTLE_S3 * s.usual_shake[1]
+    return c.vibration_noise * RATTLE_S3 * v.usual[ACCEL]

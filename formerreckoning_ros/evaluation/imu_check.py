@@ -21,6 +21,7 @@ LONG_GAP_S = 0.25  # a turn can begin and end unseen
 MOST_TILT_DEG = 30.0  # steeper than a vehicle drives on average
 MOST_BIAS_RADPS = 0.1  # five times a consumer gyro's
 REST_SHAKE_RATIO = 2.0  # of a window at rest to the quietest one
+MOST_REST_SHAKE = (0.06, 0.8)  # rad/s and m/s^2, with an engine running
 REST_SIGMAS = 4.0
 LEAST_SAMPLES = 10
 LEAST_TURNED_DEG = 60.0  # braking into curves biases the yaw, so only quarter turns are told
@@ -193,8 +194,8 @@ def _check_rest(findings: Findings, rows: np.ndarray, rate_hz: float, config: Co
     deviation, mean = windows.std(axis=1), windows.mean(axis=1)
     gyro_shake, accel_shake = (np.linalg.norm(deviation[:, s], axis=1) for s in (GYRO, ACCEL))
     still = (
-        (accel_shake <= min(config.still_accel_shake, REST_SHAKE_RATIO * accel_shake.min()))
-        & (gyro_shake <= config.still_gyro_shake)
+        (accel_shake <= min(MOST_REST_SHAKE[1], REST_SHAKE_RATIO * accel_shake.min()))
+        & (gyro_shake <= MOST_REST_SHAKE[0])
         & (np.linalg.norm(mean[:, GYRO], axis=1) < MOST_BIAS_RADPS)
     )
     if still.any():  # a smooth, gentle curve is quiet too, but only at rest does the rate repeat
@@ -217,7 +218,7 @@ def _check_rest(findings: Findings, rows: np.ndarray, rate_hz: float, config: Co
     findings.add("ok", "noise", f"{text}, from {np.count_nonzero(still)} s at rest")
     bias = np.median(mean[still][:, GYRO], axis=0)
     findings.add("ok", "gyro bias", f"{_rounded(np.degrees(bias))} deg/s; it is learned at stops")
-    quiet = accel_shake[0] <= config.still_accel_shake and gyro_shake[0] <= config.still_gyro_shake
+    quiet = accel_shake[0] <= MOST_REST_SHAKE[1] and gyro_shake[0] <= MOST_REST_SHAKE[0]
     if not quiet:
         findings.add(
             "warn", "start", "on the move; the estimate is better from a few seconds' rest"

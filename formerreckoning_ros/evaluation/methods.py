@@ -1,7 +1,7 @@
 """The whole system beside its baselines, on one drive."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def evaluate_drive(
     from_s: float = 0.0,
     advance: Callable[[float], None] = lambda _: None,
 ) -> DriveResult:
-    """Run each method over a drive and score it. Plain integration is given no wheels."""
+    """Run each method over a drive and score it. Plain integration is given only the IMU."""
     truth = true_trajectory(recording)
     imu, wheel = recording.load()
     methods = {}
@@ -70,7 +70,11 @@ def evaluate_drive(
             yield part
 
     for method, settings in method_configs(config).items():
-        drive = Recording.from_arrays(recording.name, imu, None if method == INTEGRATION else wheel)
+        drive = Recording.from_arrays(recording.name, imu)
+        if method != INTEGRATION:
+            drive = replace(
+                Recording.from_arrays(recording.name, imu, wheel), commands=recording.commands
+            )
         estimator = Estimator(settings, model if method == WHOLE else None, recording.mount, start)
         estimate = Trajectory.from_estimates(counted(stream_estimates(estimator, drive)))
         methods[method] = compare(estimate, truth, from_s)

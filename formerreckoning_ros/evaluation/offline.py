@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.core.state import WHEEL_QUEUE
-from formerreckoning_ros.recordings.recording import Chunk, Recording
+from formerreckoning_ros.core.twists import CAPACITY
+from formerreckoning_ros.recordings.recording import DueRows, Recording
 from reckoning_common.errors import ReckoningError
 
 log = logging.getLogger(__name__)
@@ -18,11 +18,12 @@ def stream_estimates(estimator: Estimator, recording: Recording) -> Iterator[np.
     """Yield blocks of estimates. A sensor fault during most of the drive ends in an error."""
     samples = estimated = faulty_samples = 0
     faults: Counter[str] = Counter()
+    commands = DueRows(recording.commands())
     for chunk in recording.chunks():
-        for imu, wheel in _within_wheel_queue(chunk):
-            if len(wheel):
-                estimator.add_wheel(wheel)
-            if len(rows := estimator.update(imu)):
+        for imu, wheel, command in _within_queues(*chunk, commands.until(chunk.imu[-1, 0])):
+            estimator.add_wheel(wheel)
+            estimator.add_command(command)
+            for rows in filter(len, (estimator.update(imu), estimator.carry_on())):
                 estimated += len(rows)
                 yield rows
         samples += len(chunk.imu)
@@ -37,13 +38,9 @@ def stream_estimates(estimator: Estimator, recording: Recording) -> Iterator[np.
         log.warning("%s: for part of the drive, %s", recording.name, fault)
 
 
-def _within_wheel_queue(chunk: Chunk) -> Iterator[Chunk]:
-    """Split a chunk of a slow IMU and fast wheels, so that the estimator's queue loses nothing."""
-    step, done = WHEEL_QUEUE // 2, 0
-    for first in range(0, max(len(chunk.wheel), 1), step):
-        wheel = chunk.wheel[first : first + step]
-        due = len(chunk.imu)
-        if first + step < len(chunk.wheel):
-            due = int(np.searchsorted(chunk.imu[:, 0], wheel[-1, 0], "right"))
-        yield Chunk(chunk.imu[done:due], wheel)
-        done = due
+def _within_queues(imu: np.ndarray, *twists: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """Split a slow IMU's rows and fast wheels', so that the estimator's queues lose nothing."""
+    step = CAPACITY // 2
+    cuts = np.union1d(*(rows[step::step, 0] for rows in twists))
+    parts = (np.split(rows, np.searchsorted(rows[:, 0], cuts, "right")) for rows in (imu, *twists))
+    return zip(*parts, strict=True)

@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimator import Estimator
+from formerreckoning_ros.evaluation.fleet_figures import HEADER, fleet_rows
 from formerreckoning_ros.evaluation.metrics import Scores, compare
 from formerreckoning_ros.evaluation.offline import stream_estimates
 from formerreckoning_ros.evaluation.trajectory import Trajectory
@@ -36,13 +37,14 @@ axis. The worst of three runs, counted from the fifth second.""",
 share of the distance driven.""",
     "Slip, stuck wheels and drop-outs": """The same robots, with two slips, a stuck wheel and a
 drop-out a minute. Mean RMS position error; the wheels' yaw rate is given its true scale.""",
-    "Real robots, IMU only": """The reference is the wheel odometry; for skid_steer, the wheels'
-speed along our heading. Nothing was trained or tuned on these recordings, but two are not blind
-tests: the simulator's [hardships](odometry-models.md#training-data) were added after seeing that
-run20's accelerometer is heavily smoothed, and that tb3_real shakes at rest and is lifted
-by hand.""",
-    "A real robot with wheels": """RMS error of 50 m pieces. The wheels alone score 1.47 m, which
-is mostly the GPS's own noise.""",
+    "Real vehicles": """RMS error in metres of pieces of 10 m (cars: 50 m), each turned and shifted
+onto the truth but never scaled. *Plain* is that input's speed along the gyro's heading, with the
+bias taken at the first rest. mbot_2021 and tb3_polito have no truth, so plain wheels stand for it.
+The network trained on other drives of f1tenth, husky_mocap and warthog, and the `car` preset was
+tuned on car_rtk. Nothing was fitted to the rest, but they were scored while the test for slip was
+made, so the figures with wheels and commands are not blind.""",
+    "A real robot with wheels": """A Husky's drive of 380 m that starts on the move, against its GPS
+track, whose own noise is most of the error per 50 m.""",
 }
 
 app = new_app("Print the robot preset's figures.")
@@ -88,7 +90,7 @@ def wheel_fault_errors(vehicle: Vehicle, seed: int) -> tuple[float, float, float
     scenario = random_scenario(vehicle, seed)
     wheels = scenario.wheels._replace(slips_per_minute=2, stuck_per_minute=1, dropouts_per_minute=1)
     drive = simulate(vehicle, DRIVE_S, seed, scenario=replace(scenario, wheels=wheels))
-    (t, speed, yaw_rate), truth = drive.load().wheel.T, drive.truth()
+    (t, speed, yaw_rate), truth = drive.load().wheel[:, :3].T, drive.truth()
     assert truth is not None
     yaw = np.unwrap(Rotation.from_quat(truth.quaternion).as_euler("xyz")[:, 2])
     true_rate = np.r_[np.diff(np.interp(t, truth.t, yaw)) / np.diff(t), 0.0]
@@ -137,37 +139,15 @@ def _wheel_fault_rows() -> Iterator[Sequence[str]]:
         yield vehicle.replace("_", "-"), *(f"{m:.2f} m" for m in errors.mean(0)), f"{halved:.0f} %"
 
 
-def real_imu_only_scores(data: Path) -> Iterator[tuple[str, Scores]]:
-    """IMU-only scores of real robots, with their wheels as the reference."""
-    for path in sorted((data / "skid_steer").glob("*.npz")):
-        drive = open_recording(path, stored_wheels=True)
-        imu, wheel = drive.load()
-        ours = estimated(drive, False)
-        # Skid-steer wheels know the distance but not the turns, so the reference takes ours.
-        yaw = np.unwrap(Rotation.from_quat(ours.quaternion).as_euler("xyz")[:, 2])
-        speed = np.interp(imu[:, 0], wheel[:, 0], wheel[:, 1], 0.0, 0.0)
-        reference = dead_reckoned(ours.t, speed, np.r_[np.diff(yaw) / np.diff(ours.t), 0.0])
-        yield f"skid_steer/{drive.name}", compare(ours, reference).scores
-    for path in sorted((data / "bags").glob("tb3_*")):
-        drive = open_recording(path, truth="/odom")
-        yield drive.name, scored(estimated(drive, False), drive)
-
-
-def _real_rows(data: Path) -> Iterator[Sequence[str]]:
-    for name, s in real_imu_only_scores(data):
-        distances = (f"{m:.2f} m" for m in (s.distance_m, s.true_distance_m, s.end_error_m))
-        yield name, *distances, f"{s.position_inside_95_percent:.0f} %"
-
-
-def husky_error_m(data: Path) -> float:
-    """The Husky bag with its wheels: metres of error in 50 m pieces, against the GPS track."""
+def husky_scores(data: Path) -> Scores:
+    """The Husky bag with its wheels, against the GPS track."""
     bags = data / "bags"
     drive = open_recording(
         bags / "husky_ros1.bag",
         wheel_topic="/husky_velocity_controller/odom",
         truth=str(bags / "husky_truth"),
     )
-    return scored(estimated(drive, True, imu_mount_rpy=HUSKY_MOUNT_RPY), drive).piece_error_m
+    return scored(estimated(drive, True, imu_mount_rpy=HUSKY_MOUNT_RPY), drive)
 
 
 def robot_tables(data: Path | None) -> Iterator[str]:
@@ -179,15 +159,15 @@ def robot_tables(data: Path | None) -> Iterator[str]:
     header = ["Robots", "Ours", "Wheels alone", "Wheels with true heading", "Error at least halved"]
     yield _table("Slip, stuck wheels and drop-outs", header, _wheel_fault_rows())
     if data is not None:
-        header = ["Drive", "Distance", "Wheels' distance", "End error", "Position inside 95 %"]
-        yield _table("Real robots, IMU only", header, _real_rows(data))
-        rows = iter([("husky_ros1.bag", f"{husky_error_m(data):.2f} m")])
-        yield _table("A real robot with wheels", ["Drive", "Error per 50 m against GPS"], rows)
+        yield _table("Real vehicles", HEADER, fleet_rows(data / "fleet/test", data / "fleet/cars"))
+        s = husky_scores(data)
+        rows = iter([("husky_ros1.bag", f"{s.piece_error_m:.2f} m", f"{s.rmse_m:.2f} m")])
+        yield _table("A real robot with wheels", ["Drive", "Per 50 m", "Whole drive, RMS"], rows)
 
 
 @app.command()
 def show(
-    data: Annotated[Path | None, typer.Argument(help="Folder with skid_steer/ and bags/.")] = None,
+    data: Annotated[Path | None, typer.Argument(help="Folder with fleet/ and bags/.")] = None,
 ) -> None:
     """Print the tables."""
     for table in robot_tables(data):

@@ -1,9 +1,8 @@
-"""Which of the messages on the IMU topic are the samples of one sensor on one clock."""
+"""Which of the messages on the IMU topic are the samples of one sensor."""
 
 from collections import Counter
 from collections.abc import Callable
 
-from formerreckoning_ros.core.estimate import LONG_STEP_S
 from formerreckoning_ros.live.messages import ImuSample, read_imu
 
 # Another sensor takes over once it has sent for this long with no word from the first.
@@ -11,43 +10,24 @@ TAKE_OVER_S = 1.0
 
 
 class ImuIntake:
-    """Follows the first frame heard, and believes a leap in time only once a second sample does.
-
-    One zero or wild stamp would otherwise reset the pose. `on_frame` is told which sensor is
-    followed; `dropped` counts what was withheld, by cause.
-    """
+    """Follows the first frame heard, and tells `on_frame`. `dropped` counts the rest, by cause."""
 
     def __init__(self, on_frame: Callable[[str], None]) -> None:
         self.dropped: Counter[str] = Counter()
-        self.newest_s: float | None = None
         self._on_frame = on_frame
         self._frame: bytes | None = None
         self._rival_since_s: float | None = None
-        self._doubted: ImuSample | None = None
 
-    def take(self, data: bytes) -> tuple[ImuSample, ...]:
-        """Return the samples that a serialized Imu releases: usually just its own."""
+    def take(self, data: bytes) -> ImuSample | None:
+        """Return the sample of a serialized Imu, unless it is withheld."""
         frame, sample, absent = read_imu(data)
-        t = sample[1][0]
         if absent:
             self.dropped[f"{absent} is marked absent (covariance -1)"] += 1
-            return ()
-        if frame != self._frame and not self._follows(frame, t):
-            return ()
+            return None
+        if frame != self._frame and not self._follows(frame, sample[1][0]):
+            return None
         self._rival_since_s = None
-        doubted, self._doubted = self._doubted, None
-        if self.newest_s is None or abs(t - self.newest_s) <= LONG_STEP_S:
-            if doubted:
-                self.dropped["a lone stamp is far from the others"] += 1
-            self.newest_s = t
-            return (sample,)
-        if doubted and doubted[1][0] < t <= doubted[1][0] + LONG_STEP_S:
-            self.newest_s = t
-            return doubted, sample
-        self._doubted = sample
-        if doubted:
-            self.dropped["stamps do not advance" if doubted[1][0] == t else "stamps leap"] += 1
-        return ()
+        return sample
 
     def _follows(self, frame: bytes, t: float) -> bool:
         if self._rival_since_s is None:

@@ -11,7 +11,11 @@ ODOMETRY_ARGUMENTS: Arguments = {
     "preset": ("", "robot (the default), car or kitti."),
     "model": ("", "A model file from `formerreckoning train`, in place of the preset's."),
     "imu_topic": ("imu", "sensor_msgs/Imu input."),
-    "wheel_topic": ("wheel/odom", "Optional nav_msgs/Odometry input from the wheels."),
+    "wheel_topic": (
+        "wheel/odom",
+        "Optional wheels: Odometry, TwistStamped or TwistWithCovarianceStamped.",
+    ),
+    "command_topic": ("cmd_vel", "Optional velocity commands: Twist or TwistStamped."),
     "odom_topic": ("odom", "nav_msgs/Odometry output."),
     "base_link_frame": ("", "The vehicle's frame; base_link by default."),
     "publish_tf": ("", "Publish odom -> base_link: true (the default) or false."),
@@ -29,6 +33,7 @@ def odometry(values: Values, **parameters: Any) -> list[Action]:
     topics = {
         "imu": values["imu_topic"],
         "wheel/odom": values["wheel_topic"],
+        "cmd_vel": values["command_topic"],
         "odom": values["odom_topic"],
     }
     return [node("odom_node", values, parameters, topics), *rviz("odom.rviz", values, topics)]

@@ -1,18 +1,20 @@
 """Serialized Imu, Odometry and TFMessage to rows and back, with no message objects in between."""
 
+import math
 import struct
 
 import numpy as np
+from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Imu
 
 from formerreckoning_ros.core.estimate import (
-    ANGULAR_VELOCITY,
     ESTIMATE_WIDTH,
     LINEAR_VELOCITY,
     POSITION,
     QUATERNION,
+    yaw_of,
 )
 from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP, pack_frames, unpack_frames
 
@@ -23,7 +25,7 @@ POSE_BYTES = slice(8 * POSITION.start, 8 * QUATERNION.stop)  # of an estimate ro
 
 # After the orientation: each vector, and the first element of its covariance.
 _IMU = struct.Struct("<104x3dd64x3dd")
-_WHEEL_COLUMNS = np.array([0, LINEAR_VELOCITY.start, ANGULAR_VELOCITY.stop - 1])
+_TWIST = struct.Struct("<2d24xd")  # linear x and y, angular z
 _ONE_TRANSFORM = LITTLE_ENDIAN + struct.pack("<I", 1)
 
 Stamp = tuple[int, int]  # seconds and nanoseconds, which a float would round
@@ -33,6 +35,11 @@ ImuSample = tuple[Stamp, tuple[float, ...]]  # and the IMU row
 def seconds(stamp: Stamp) -> float:
     """A stamp as one number."""
     return stamp[0] + stamp[1] * 1e-9
+
+
+def stamp_of(t: float) -> Stamp:
+    """A stamp from one number, to the microsecond that a float holds."""
+    return divmod(round(t * 1e6) * 1000, NANOSECONDS)
 
 
 def read_imu(data: bytes) -> tuple[bytes, ImuSample, str]:
@@ -56,9 +63,18 @@ def read_odometry(data: bytes) -> np.ndarray:
     return row
 
 
-def read_wheel(data: bytes) -> np.ndarray:
-    """Return an Odometry message as one wheel row."""
-    return read_odometry(data)[None, _WHEEL_COLUMNS]
+def read_twist(data: bytes, kind: type) -> np.ndarray:
+    """Return an Odometry or any kind of Twist as one wheel or command row."""
+    data = data if data[1] else serialize_message(deserialize_message(data, kind))
+    stamp, offset, pose = math.nan, len(LITTLE_ENDIAN), (math.nan,) * 3
+    if kind is not Twist:
+        stamp = seconds(STAMP.unpack_from(data, offset))
+        offset = unpack_frames(data, count=2 if kind is Odometry else 1)[1]
+    if kind is Odometry:
+        x, y, _, *quaternion = POSE.unpack_from(data, offset)
+        pose, offset = (x, y, yaw_of(*quaternion)), offset + 8 * (LINEAR_VELOCITY.start - 1)
+    speed, side_speed, yaw_rate = _TWIST.unpack_from(data, offset)
+    return np.array([(stamp, speed, yaw_rate, side_speed, *pose)])
 
 
 class OdometryWriter:

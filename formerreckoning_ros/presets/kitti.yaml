@@ -2,21 +2,16 @@
 imu_latency: 0.06
 gravity: 9.8085
 max_speed: 45.0
-start_speed_std: 5.0
-known_heading_std: 0.007  # RMS of the true heading less the true course, as training drives begin
 
 gyro_noise: 0.0004
-gyro_motion_noise: 0.001
 gyro_bias: [0.0, 0.0, 0.000055]  # the Earth's rotation about the vertical, in Karlsruhe
 gyro_bias_std: 0.0001
 gyro_bias_drift: 0.000002
-gyro_scale_std: 0.001
 accel_noise: 0.04
 accel_motion_noise: 0.003
 accel_bias_std: 0.005
 accel_bias_drift: 0.0002
 vibration_noise: 0.0
-cruise_drift: 0.0
 hold_course: false
 
 side_model: [0.0, -0.08, -0.004]
@@ -25,24 +20,10 @@ vehicle_model_std: [0.003, 0.3, 0.002]
 side_noise: 0.03
 rise_noise: 0.03
 slip_noise: 0.008
-gap_tilt_noise: 0.03
-gap_turn_noise: 0.02
-gap_accel_noise: 1.2
-gap_bend: 1.0
-
-still_speed: 0.1
-still_accel: 0.04
-still_rate: 0.002
-still_gyro_shake: 0.004
-still_accel_shake: 0.1
 
 network_match_weight: 0.15
 network_velocity_weight: 0.01
 network_scale_std: 0.0015
-
-correction_time: 0.25
-velocity_std_scale: 0.55
-twist_noise: 0.03
 
 # Tuned in the same way, for use_network: false.
 without_network:
@@ -50,8 +31,5 @@ without_network:
   accel_noise: 0.02
   rise_noise: 0.06
   slip_noise: 0.0007
-  velocity_std_scale: 0.8
-  accel_bias: [0.002, 0.0, 0.0]
   side_model: [-0.001, -0.08, -0.004]
   rise_model: [0.009, 1.2, -0.0047]
-  gap_tilt_noise: 0.02

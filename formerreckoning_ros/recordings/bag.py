@@ -1,4 +1,4 @@
-"""Drives in ROS 1 and ROS 2 bags: the IMU, the wheels and the mounting."""
+"""Drives in ROS 1 and ROS 2 bags: the IMU, the wheels, the commands and the mounting."""
 
 import logging
 from collections.abc import Iterator
@@ -8,12 +8,25 @@ from pathlib import Path
 
 import numpy as np
 
-from formerreckoning_ros.core.estimate import WHEEL_WIDTH, Mount
+from formerreckoning_ros.core.estimate import POSE_AT, Mount, twist_rows, yaw_of
 from formerreckoning_ros.core.tf_mount import mount_from_tree
-from formerreckoning_ros.recordings.bag_truth import TF_TYPE, find_truth, stream_bag_truth
+from formerreckoning_ros.recordings.bag_truth import (
+    ODOMETRY_TYPE,
+    POSE_FLOATS,
+    TF_TYPE,
+    find_truth,
+    stream_bag_truth,
+)
 from formerreckoning_ros.recordings.options import ReadOptions
 from formerreckoning_ros.recordings.ordering import stream_imu, stream_in_order
-from formerreckoning_ros.recordings.recording import Chunk, Recording, Truth
+from formerreckoning_ros.recordings.recording import (
+    CHUNK_SAMPLES,
+    Chunk,
+    DueRows,
+    Recording,
+    Truth,
+    chunked,
+)
 from reckoning_common.bags import BagReader, Topic, read_packed
 from reckoning_common.errors import ReckoningError
 from reckoning_common.frames import FrameTree
@@ -28,7 +41,8 @@ TWIST_FLOATS = {
     "geometry_msgs/msg/TwistWithCovarianceStamped": 42,
     "geometry_msgs/msg/TwistStamped": 6,
 }
-TWIST_COLUMNS = [0, 5]
+TWIST_COLUMNS = [0, 5, 1]  # forward speed, yaw rate, side speed
+COMMAND_TYPES = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
 BASE_NAMES = ("base_link", "base_footprint")
 TF_MESSAGES_SEARCHED = 500  # ROS 1 repeats its fixed transforms on /tf, ten times a second
 
@@ -39,7 +53,9 @@ def open_bag(path: Path, name: str, options: ReadOptions) -> Recording:
     """Find the topics and the mounting now; the messages stream later."""
     with BagReader(path) as bag:
         imu = bag.find_topic(IMU_TYPE, name=options.imu_topic, option="--imu-topic")
-        wheel = None
+        wheel = command = None
+        if options.command_topic:
+            command = bag.find_topic(*COMMAND_TYPES, name=options.command_topic)
         if options.wheel_topic:
             wheel = bag.find_topic(*TWIST_FLOATS, name=options.wheel_topic)
         _, _, first = next(bag.messages([imu.name]))
@@ -52,9 +68,14 @@ def open_bag(path: Path, name: str, options: ReadOptions) -> Recording:
         return _rows(path, imu.name, IMU_FLOATS, IMU_COLUMNS)
 
     def chunks() -> Iterator[Chunk]:
-        wheels = _rows(path, wheel.name, TWIST_FLOATS[wheel.type], TWIST_COLUMNS) if wheel else ()
-        ordered_wheels = stream_in_order(wheels, f"{path} {options.wheel_topic}", required=2)
-        return _with_wheels(stream_imu(logged(), f"{path} {imu.name}"), ordered_wheels, path, wheel)
+        wheels = _wheel_rows(path, wheel) if wheel else ()
+        ordered = DueRows(stream_in_order(wheels, f"{path} {options.wheel_topic}", required=2))
+        parts = chunked(stream_imu(logged(), f"{path} {imu.name}"), ordered)
+        return _on_one_clock(parts, path, wheel) if wheel else parts
+
+    def commands() -> Iterator[np.ndarray]:
+        rows = _command_rows(path, command, imu) if command else ()
+        return map(twist_rows, stream_in_order(rows, f"{path} {options.command_topic}", required=2))
 
     def truth_parts() -> Iterator[Truth]:
         return stream_bag_truth(path, truth, tree, options.base_frame) if truth else iter(())
@@ -68,6 +89,7 @@ def open_bag(path: Path, name: str, options: ReadOptions) -> Recording:
         imu_frame=frame,
         logged=logged,
         truth_parts=truth_parts,
+        commands=commands,
     )
 
 
@@ -104,7 +126,9 @@ def _mount(path: Path, tree: FrameTree, base_frame: str, imu_frame: str) -> Moun
     return mount
 
 
-def _rows(path: Path, topic: str, floats: int, columns: list[int]) -> Iterator[np.ndarray]:
+def _rows(
+    path: Path, topic: str, floats: int, columns: list[int] | slice = slice(None)
+) -> Iterator[np.ndarray]:
     with BagReader(path) as bag:
         unstamped, frame = None, None
         for block in read_packed(bag, topic, floats):
@@ -119,19 +143,41 @@ def _rows(path: Path, topic: str, floats: int, columns: list[int]) -> Iterator[n
             yield np.column_stack([stamps, block.values[:, columns]])[ours]
 
 
-def _with_wheels(
-    imu: Iterator[np.ndarray], wheels: Iterator[np.ndarray], path: Path, topic: Topic | None
-) -> Iterator[Chunk]:
-    waiting, start_s, overlapped = np.empty((0, WHEEL_WIDTH)), np.inf, False
-    for rows in imu:
-        start_s, end_s = min(start_s, rows[0, 0]), rows[-1, 0]
-        while not len(waiting) or waiting[-1, 0] <= end_s:
-            if (more := next(wheels, None)) is None:
-                break
-            waiting = np.concatenate([waiting, more])
-        due = int(np.searchsorted(waiting[:, 0], end_s, "right"))
-        overlapped = overlapped or (due > 0 and waiting[due - 1, 0] >= start_s)
-        yield Chunk(rows, waiting[:due])
-        waiting = waiting[due:]
-    if topic and not overlapped:
-        raise ReckoningError(f"{path}: {topic.name} and the IMU are stamped on different clocks")
+def _wheel_rows(path: Path, topic: Topic) -> Iterator[np.ndarray]:
+    has_pose = topic.type == ODOMETRY_TYPE
+    floats = TWIST_FLOATS[topic.type]
+    for rows in _rows(path, topic.name, POSE_FLOATS[ODOMETRY_TYPE] if has_pose else floats):
+        twists = twist_rows(np.column_stack([rows[:, 0], rows[:, -floats:][:, TWIST_COLUMNS]]))
+        if has_pose:
+            twists[:, POSE_AT:] = np.column_stack([rows[:, 1:3], yaw_of(*rows[:, 4:8].T)])
+        yield twists
+
+
+def _command_rows(path: Path, topic: Topic, imu: Topic) -> Iterator[np.ndarray]:
+    """A command holds from when it arrives, which only the recorder's clock tells."""
+    from scipy.ndimage import median_filter  # scipy is slow to import
+
+    with BagReader(path) as bag:
+        pairs = [
+            (b.recorded_s[::10], b.stamp_s[::10]) for b in read_packed(bag, imu.name, IMU_FLOATS)
+        ]
+        recorded_s, stamps = map(np.concatenate, zip(*pairs, strict=True))
+        ahead_s = median_filter(stamps - recorded_s, 5, mode="nearest") * stamps.any()
+        messages = bag.messages([topic.name])
+        while batch := list(islice(messages, CHUNK_SAMPLES)):
+            twists = [(ns * 1e-9, getattr(message, "twist", message)) for _, ns, message in batch]
+            rows = np.array(
+                [(t, each.linear.x, each.angular.z, each.linear.y) for t, each in twists]
+            )
+            rows[:, 0] += np.interp(rows[:, 0], recorded_s, ahead_s)
+            yield rows
+
+
+def _on_one_clock(chunks: Iterator[Chunk], path: Path, wheel: Topic) -> Iterator[Chunk]:
+    start_s, overlapped = np.inf, False
+    for chunk in chunks:
+        start_s, stamps = min(start_s, chunk.imu[0, 0]), chunk.wheel[:, 0]
+        overlapped = overlapped or bool(((start_s <= stamps) & (stamps <= chunk.imu[-1, 0])).any())
+        yield chunk
+    if not overlapped:
+        raise ReckoningError(f"{path}: {wheel.name} and the IMU are stamped on different clocks")

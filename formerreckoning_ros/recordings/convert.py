@@ -7,8 +7,14 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from formerreckoning_ros.core.estimate import ACCEL, Mount
-from formerreckoning_ros.recordings.bag import IMU_COLUMNS, IMU_FLOATS, IMU_TYPE, TWIST_COLUMNS
+from formerreckoning_ros.core.estimate import ACCEL, POSE_AT, Mount
+from formerreckoning_ros.recordings.bag import (
+    COMMAND_TYPES,
+    IMU_COLUMNS,
+    IMU_FLOATS,
+    IMU_TYPE,
+    TWIST_COLUMNS,
+)
 from formerreckoning_ros.recordings.bag_truth import (
     LINEAR_VELOCITY,
     ODOMETRY_TYPE,
@@ -20,6 +26,7 @@ from formerreckoning_ros.recordings.recording import Recording, Truth
 from reckoning_common.bags import BagWriter, to_nanoseconds, write_bag, write_packed
 
 IMU_TOPIC, WHEEL_TOPIC, TRUTH_TOPIC = "/imu", "/wheel/odom", "/ground_truth"
+COMMAND_TOPIC = "/recorded_cmd_vel"  # not /cmd_vel, where playing the bag would drive a robot
 IMU_FRAME, TRUTH_FRAME = "imu_link", "world"
 UPRIGHT_COSINE = 0.9  # gravity within 25 degrees of z
 # Where the variances lie among the float64s of nav_msgs/Odometry.
@@ -34,7 +41,7 @@ def write_recording(
     base_frame: str = "base_link",
     advance: Callable[[float], None] = lambda _: None,
 ) -> int:
-    """Write /imu, /tf_static, and any /wheel/odom and /ground_truth. Return the IMU's count."""
+    """Write /imu, /tf_static, and any wheels, commands and truth. Return the IMU's count."""
     count = 0
     with write_bag(path) as bag:
         imu = bag.message(
@@ -51,6 +58,8 @@ def write_recording(
             write_packed(bag, IMU_TOPIC, imu, stamps_ns, values)
             count += len(stamps_ns)
             advance(len(stamps_ns))
+        for rows in recording.commands():
+            _write_commands(bag, rows[rows[:, 0] >= 0], base_frame)
         for truth in recording.stream_truth():
             _write_truth(bag, truth, base_frame)
     return count
@@ -100,8 +109,18 @@ def _write_wheels(bag: BagWriter, wheel: np.ndarray, base_frame: str) -> None:
     if len(wheel):
         values = _blank_odometry(len(wheel))
         values[:, POSE_VARIANCES] = UNKNOWN_VARIANCE
-        values[:, np.add(LINEAR_VELOCITY.start, TWIST_COLUMNS)] = wheel[:, 1:]
+        values[:, np.add(LINEAR_VELOCITY.start, TWIST_COLUMNS)] = wheel[:, 1:POSE_AT]
+        x, y, yaw = np.nan_to_num(wheel[:, POSE_AT:]).T
+        values[:, [0, 1, 5, 6]] = np.column_stack([x, y, np.sin(yaw / 2), np.cos(yaw / 2)])
         write_odometry(bag, WHEEL_TOPIC, ("odom", base_frame), wheel[:, 0], values)
+
+
+def _write_commands(bag: BagWriter, command: np.ndarray, base_frame: str) -> None:
+    if len(command):
+        values = np.zeros((len(command), 6))
+        values[:, TWIST_COLUMNS] = command[:, 1:POSE_AT]
+        template = bag.message(COMMAND_TYPES[1], header=bag.header(0, base_frame))
+        write_packed(bag, COMMAND_TOPIC, template, to_nanoseconds(command[:, 0]), values)
 
 
 def _write_truth(bag: BagWriter, truth: Truth, base_frame: str) -> None:

@@ -1,7 +1,8 @@
 """Drives as NumPy arrays.
 
 `t`, `gyro` and `accel`; optionally `truth_t` and `truth_position` with `truth_rpy` and
-`truth_velocity`, and `wheel_t` with `wheel_speed` and `wheel_yaw_rate`.
+`truth_velocity`; `wheel_t` with `wheel_speed`, `wheel_yaw_rate` and `wheel_side_speed`; and the
+same four for the commands, beginning `cmd_`.
 """
 
 import zipfile
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from formerreckoning_ros.core.estimate import twist_rows
 from formerreckoning_ros.recordings.options import ReadOptions
 from formerreckoning_ros.recordings.ordering import in_order, tidy_recording
 from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Recording, Truth
@@ -22,17 +24,23 @@ from reckoning_common.errors import ReckoningError
 def open_npz(path: Path, name: str, options: ReadOptions) -> Recording:
     """Read the IMU now and the truth when it is asked for."""
     imu = _columns(path, {"t": 1, "gyro": 3, "accel": 3})
-    wheel = None
-    if options.wheel_topic or (options.stored_wheels and "wheel_t" in _names(path)):
-        wanted = {"wheel_t": 1, "wheel_speed": 1}
-        if "wheel_yaw_rate" in _names(path):
-            wheel = _columns(path, wanted | {"wheel_yaw_rate": 1})
-        else:
-            wheel = _columns(path, wanted)
-            wheel = np.column_stack([wheel, np.full(len(wheel), np.nan)])
-    recording = tidy_recording(name, str(path), imu, wheel)
+    wheel = _twists(path, "wheel", options.wheel_topic, options.stored_twists)
+    command = _twists(path, "cmd", options.command_topic, options.stored_twists)
+    recording = tidy_recording(name, str(path), imu, wheel, command)
     truth = cache(lambda: read_npz_truth(path))
     return replace(recording, truth=truth, truth_parts=lambda: _truth_parts(path))
+
+
+def _twists(path: Path, prefix: str, asked: str | None, if_stored: bool) -> np.ndarray | None:
+    names = _names(path)
+    if not (asked or (if_stored and f"{prefix}_t" in names)):
+        return None
+    wanted = [f"{prefix}_{name}" for name in ("t", "speed", "yaw_rate", "side_speed")]
+    given = [k for k, name in enumerate(wanted) if k < 2 or name in names]
+    columns = _columns(path, {wanted[k]: 1 for k in given})
+    rows = twist_rows(columns[:, :2])
+    rows[:, given] = columns
+    return rows
 
 
 def read_npz_truth(path: Path) -> Truth | None:

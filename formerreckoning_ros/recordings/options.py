@@ -9,7 +9,8 @@ class ReadOptions:
 
     imu_topic: str | None = None
     wheel_topic: str | None = None  # in an npz file, any name stands for its wheel arrays
-    stored_wheels: bool = False  # read an npz file's wheel arrays if it has them
+    command_topic: str | None = None  # likewise
+    stored_twists: bool = False  # read an npz file's wheel and command arrays if it has them
     truth: str | None = None  # a topic, 'tf:FRAME', a file of poses, or a folder of such files
     base_frame: str = "base_link"
     units: str | None = None  # of a CSV log, such as 'ms,deg/s,g'

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from formerreckoning_ros.core.estimate import LONG_STEP_S
 from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Recording, Truth
 from reckoning_common.errors import ReckoningError
 
+LONG_STEP_S = 1.0  # a stamp further back than this may belong to a new clock
 STRAY_ROWS = 100  # KITTI's loggers misplace a few dozen rows at a time; a new clock, thousands
 
 log = logging.getLogger(__name__)
@@ -19,9 +19,10 @@ def in_order(rows: np.ndarray, source: str, required: int | None = None) -> np.n
     """Sort rows by stamp; drop repeats, and rows whose first `required` columns are not finite."""
     if not np.isfinite(rows[:, :required]).all():
         rows = rows[np.isfinite(rows[:, :required]).all(axis=1)]
-    steps = np.diff(rows[:, 0])
-    if (steps > 0).all():
+    if (np.diff(rows[:, 0]) > 0).all():
         return rows
+    rows = _on_one_clock(rows, source)[0]
+    steps = np.diff(rows[:, 0])
     if steps.min() < -LONG_STEP_S and _overlaps_itself(rows):
         raise _clock_reset(source, rows[steps.argmin(), 0], rows[steps.argmin() + 1, 0])
     return rows[np.unique(rows[:, 0], return_index=True)[1]]
@@ -35,14 +36,18 @@ def stream_in_order(
 ) -> Iterator[np.ndarray]:
     """Do what `in_order` does while holding back only `hold` rows."""
     held, first, done_s, late = None, None, -np.inf, 0
+    shift_s = 0.0
     for block in blocks:
         if not len(block):
             continue
+        block = block + shift_s * np.eye(block.shape[1])[0] if shift_s else block
         first = block[:2].copy() if first is None else first
         rows = block if held is None else np.concatenate([held, block])
         again = np.flatnonzero(np.diff(rows[:, 0]) < -LONG_STEP_S) + 1
         loops = [row for row in again if np.array_equal(rows[row : row + 2], first)]
         rows = rows[: loops[0]] if loops else rows
+        rows, step_s = _on_one_clock(rows, source)
+        shift_s += step_s
         stale = rows[:, 0] <= done_s
         if stale.any():
             late += len(np.unique(rows[stale, 0]))
@@ -94,18 +99,51 @@ def stream_imu(blocks: Iterable[np.ndarray], source: str) -> Iterator[np.ndarray
 
 
 def tidy_recording(
-    name: str, source: str, imu: np.ndarray, wheel: np.ndarray | None = None
+    name: str,
+    source: str,
+    imu: np.ndarray,
+    wheel: np.ndarray | None = None,
+    command: np.ndarray | None = None,
 ) -> Recording:
     """Return the Recording, without truth, of logged rows that are in memory."""
     ordered = np.concatenate(list(stream_imu([imu], source)))
-    wheel = None if wheel is None else in_order(wheel, source, required=2)
-    return replace(Recording.from_arrays(name, ordered, wheel), logged=lambda: iter([imu]))
+    wheel, command = (None if r is None else in_order(r, source, 2) for r in (wheel, command))
+    return replace(
+        Recording.from_arrays(name, ordered, wheel, command=command), logged=lambda: iter([imu])
+    )
 
 
 def tidy_truth(rows: np.ndarray, source: str) -> Truth | None:
     """Return the Truth of logged rows, or None if none has a position."""
     rows = in_order(rows, source, required=4)
     return Truth.from_rows(rows) if len(rows) else None
+
+
+def _on_one_clock(rows: np.ndarray, source: str) -> tuple[np.ndarray, float]:
+    """Keep the logged order where a clock was set back, by shifting the later stamps.
+
+    Returns the rows, and the shift of the last. Parts that were only joined in the wrong order
+    leave no hole and no overlap once they are sorted.
+    """
+    steps, shift_s = np.diff(rows[:, 0]), 0.0
+    for index in np.flatnonzero(steps < -LONG_STEP_S):
+        around = np.r_[steps[max(index - STRAY_ROWS, 0) : index], steps[index + 1 :][:STRAY_ROWS]]
+        if (
+            len(around) < 2 * STRAY_ROWS
+            or not (abs(around) < LONG_STEP_S).all()
+            or around.mean() <= 0
+        ):
+            continue
+        if np.diff(np.sort(rows[:, 0])).max() > LONG_STEP_S or _overlaps_itself(rows):
+            rows, step_s = rows.copy(), np.median(around) - steps[index]
+            rows[index + 1 :, 0] += step_s
+            shift_s += step_s
+            log.warning(
+                "%s: the clock was set back by %.1f s; later stamps are shifted by that",
+                source,
+                step_s,
+            )
+    return rows, shift_s
 
 
 def _require_seconds(rows: np.ndarray, source: str) -> None:

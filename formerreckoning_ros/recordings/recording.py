@@ -1,23 +1,58 @@
 """The one form that every source of drives takes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from formerreckoning_ros.core.estimate import IMU_WIDTH, WHEEL_WIDTH, Mount
+from formerreckoning_ros.core.estimate import IMU_WIDTH, TWIST_WIDTH, Mount, twist_rows
 
 CHUNK_SAMPLES = 4096
 TRUTH_WIDTH = 11
+TRAILING_S = 60.0
+NO_TWISTS = np.empty((0, TWIST_WIDTH))
 
 
 class Chunk(NamedTuple):
-    """Consecutive IMU rows, and the wheel rows stamped up to the last of them."""
+    """Consecutive IMU rows, and the wheel rows stamped up to the last of them.
+
+    The last chunk also has those that go on after the IMU has ended.
+    """
 
     imu: np.ndarray
     wheel: np.ndarray
+
+
+class DueRows:
+    """Hands out a stream of sorted wheel or command rows, up to one stamp after another."""
+
+    def __init__(self, blocks: Iterable[np.ndarray]) -> None:
+        self._blocks, self._waiting = map(twist_rows, blocks), NO_TWISTS
+
+    def until(self, stamp: float) -> np.ndarray:
+        """Return the rows up to this stamp that have not been returned yet."""
+        parts = [self._waiting]
+        while not len(parts[-1]) or parts[-1][-1, 0] <= stamp:
+            if (more := next(self._blocks, None)) is None:
+                break
+            parts.append(more)
+        rows = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        due, self._waiting = np.split(rows, [np.searchsorted(rows[:, 0], stamp, "right")])
+        return due
+
+
+def chunked(imu: Iterable[np.ndarray], wheels: DueRows) -> Iterator[Chunk]:
+    """Give each block of IMU rows the wheel rows that go with it."""
+    for rows, following in pairwise(chain(imu, [None])):
+        assert rows is not None
+        parts = [wheels.until(rows[-1, 0])]
+        while following is None and len(
+            later := wheels.until(rows[-1, 0] + len(parts) * TRAILING_S)
+        ):
+            parts.append(later)
+        yield Chunk(rows, np.concatenate(parts))
 
 
 @dataclass(frozen=True)
@@ -77,6 +112,7 @@ class Recording:
     imu_frame: str = ""
     logged: Callable[[], Iterator[np.ndarray]] | None = None  # IMU rows with their faults left in
     truth_parts: Callable[[], Iterator[Truth]] | None = None  # if the source can stream its truth
+    commands: Callable[[], Iterator[np.ndarray]] = ().__iter__  # blocks of sorted command rows
 
     @classmethod
     def from_arrays(
@@ -86,19 +122,16 @@ class Recording:
         wheel: np.ndarray | None = None,
         truth: Truth | None = None,
         mount: Mount | None = None,
+        command: np.ndarray | None = None,
     ) -> Self:
         """Wrap sorted rows that are already in memory."""
-        wheels = np.empty((0, WHEEL_WIDTH)) if wheel is None else wheel
 
         def chunks() -> Iterator[Chunk]:
-            done = 0
-            for first in range(0, len(imu), CHUNK_SAMPLES):
-                rows = imu[first : first + CHUNK_SAMPLES]
-                due = int(np.searchsorted(wheels[:, 0], rows[-1, 0], "right"))
-                yield Chunk(rows, wheels[done:due])
-                done = due
+            blocks = (imu[k : k + CHUNK_SAMPLES] for k in range(0, len(imu), CHUNK_SAMPLES))
+            return chunked(blocks, DueRows([] if wheel is None else [wheel]))
 
-        return cls(name, chunks, lambda: truth, mount, len(imu))
+        commands = [] if command is None else [twist_rows(command)]
+        return cls(name, chunks, lambda: truth, mount, len(imu), commands=commands.__iter__)
 
     def begun(self) -> Self:
         """Read the first chunk now and keep it, for a look at the start and then one whole pass."""
@@ -115,5 +148,5 @@ class Recording:
 
     def load(self) -> Chunk:
         """Return the whole drive at once."""
-        parts = [Chunk(np.empty((0, IMU_WIDTH)), np.empty((0, WHEEL_WIDTH))), *self.chunks()]
+        parts = [Chunk(np.empty((0, IMU_WIDTH)), NO_TWISTS), *self.chunks()]
         return Chunk(*(np.concatenate(rows) for rows in zip(*parts, strict=True)))

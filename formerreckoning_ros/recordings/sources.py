@@ -111,8 +111,8 @@ def _open(path: Path, name: str, options: ReadOptions) -> Recording:
     oxts = oxts_folder(path)
     if not (oxts or is_table):
         raise ReckoningError(f"{path}: not a recording; expected {KINDS}")
-    if options.wheel_topic:
-        raise ReckoningError(f"{path}: wheels are read from bags and npz files only")
+    if options.wheel_topic or options.command_topic:
+        raise ReckoningError(f"{path}: wheels and commands are read from bags and npz files only")
     if oxts:
         return open_kitti(oxts, name)
     return open_csv(path / EUROC_IMU if path.is_dir() else path, name, options)

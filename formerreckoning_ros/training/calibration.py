@@ -9,8 +9,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.core.ekf import GYRO_BIAS, RISE, SIDE
 from formerreckoning_ros.core.estimate import ACCEL, GYRO, STANDARD_GRAVITY, Mount
-from formerreckoning_ros.core.state import GYRO_BIAS, RISE, SIDE
 from formerreckoning_ros.training.taught_run import Teaching, run
 from formerreckoning_ros.training.teacher import TEACHER_PERIOD_S, Lesson
 
@@ -135,9 +135,8 @@ def calibrate(
 
     speeds = [abs(lesson.speed[np.isfinite(lesson.speed)]) for lesson in lessons]
     fit(max_speed=max(config.max_speed, SPEED_MARGIN * np.percentile(np.concatenate(speeds), 99)))
-    fit(start_speed_std=max(config.start_speed_std, np.sqrt(np.mean([v[0] ** 2 for v in speeds]))))
 
-    ends = np.array([run(lesson, config, Teaching(lesson)).state.x for lesson in lessons])
+    ends = np.array([run(lesson, config, Teaching(lesson)).state.ekf.x for lesson in lessons])
     # Gravity shows the filter the bias about x and y; only the teacher's heading shows the third.
     biases = np.column_stack([ends[:, GYRO_BIAS : GYRO_BIAS + 2], [*map(yaw_rate_bias, lessons)]])
     if len(biases := biases[np.isfinite(biases[:, 2])]) >= REPEATS:

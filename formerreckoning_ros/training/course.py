@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from formerreckoning_ros.core.architecture import KIND, SPEEDS, Architecture
 from formerreckoning_ros.core.config import PRODUCT, Config
-from formerreckoning_ros.core.network import FormerReckoning
-from formerreckoning_ros.core.window import LOG_STEP, SAMPLE_RATE_HZ
+from formerreckoning_ros.core.network.architecture import KIND, SPEEDS, Architecture
+from formerreckoning_ros.core.network.history import SAMPLE_RATE_HZ
+from formerreckoning_ros.core.network.transformer import FormerReckoning
+from formerreckoning_ros.core.network.window import LOG_STEP
 from formerreckoning_ros.training.examples import collect
 from formerreckoning_ros.training.fitting import BATCH, fit, normalise, packed
 from formerreckoning_ros.training.teacher import Lesson

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from formerreckoning_ros.core.architecture import Architecture
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import ACCEL, GYRO
-from formerreckoning_ros.core.state import WINDOW
-from formerreckoning_ros.core.window import SAMPLE_RATE_HZ, TOKENS, WINDOW_S, Window, blank_windows
+from formerreckoning_ros.core.network.architecture import Architecture
+from formerreckoning_ros.core.network.history import SAMPLE_RATE_HZ, WINDOW
+from formerreckoning_ros.core.network.window import TOKENS, WINDOW_S, Window, blank_windows
 from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.training.taught_run import TEACHING_PERIOD_S, Teaching, run
 from formerreckoning_ros.training.teacher import TEACHER_PERIOD_S, Lesson
@@ -88,13 +88,13 @@ def collect(
     velocity, displacement = np.empty((room, TOKENS, 3), "f4"), np.empty((room, 3), "f4")
     source, count = np.empty(room, int), 0
 
-    def keep(teaching: Teaching, state: np.ndarray) -> None:
+    def keep(teaching: Teaching) -> None:
         nonlocal count
         if count < room and random.random() < room / offered:
-            s = teaching.s
-            span = s.stamp - np.array([min(s.history_rows, WINDOW) / SAMPLE_RATE_HZ, 0.0])
+            rows = min(teaching.history.count, WINDOW)
+            span = teaching.stream.stamp - np.array([rows / SAMPLE_RATE_HZ, 0.0])
             if np.isfinite(lesson.speed_at(np.linspace(span[0], span[1], 2 * TOKENS))).all():
-                teaching.read(state)
+                teaching.read()
                 for stored, read in zip(windows, teaching.window, strict=True):
                     stored[count] = read[0]
                 spans[count] = span

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from formerreckoning_ros.core.architecture import SPEEDS
-from formerreckoning_ros.core.network import Answer, FormerReckoning
-from formerreckoning_ros.core.window import BINS, LOG_STEP, blank_windows
+from formerreckoning_ros.core.network.architecture import SPEEDS
+from formerreckoning_ros.core.network.transformer import Answer, FormerReckoning
+from formerreckoning_ros.core.network.window import BINS, LOG_STEP, blank_windows
 from formerreckoning_ros.training.examples import Examples
 from reckoning_common.export import pack_model
 from reckoning_common.model_file import ModelCard, ModelFile

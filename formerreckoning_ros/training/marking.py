@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from formerreckoning_ros.core.config import Config
-from formerreckoning_ros.core.speed_source import SpeedSource
+from formerreckoning_ros.core.network.speed_source import SpeedSource
 from formerreckoning_ros.evaluation.metrics import PIECE_M, POSITION_PERIOD_S, piece_errors
 from formerreckoning_ros.evaluation.trajectory import planar
 from formerreckoning_ros.training.taught_run import Teaching, run

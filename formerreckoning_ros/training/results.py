@@ -42,7 +42,7 @@ python -m formerreckoning_ros.training.results DATA --work /tmp/odometry-studies
 
 It takes about 15 minutes of one core, and reuses the models that it finds in `--work`. `DATA`
 holds `kitti`, `rc_car` and `city_car`, each with `train` and `test` folders of npz drives, and
-the robots' `skid_steer` and `bags`. None of it is in the repository; see
+`fleet` and `bags`. None of it is in the repository; see
 [the model cards](odometry-models.md). Every figure is of the causal, continuous pose that the node
 publishes.
 
@@ -166,7 +166,7 @@ def regenerate(
     results = studies.test_drives()
     parts = [INTRODUCTION, *_test_section(results), *_validation_section(studies)]
     parts += [*_ablation_section(studies), *_cheap_section(studies)]
-    parts += ["## Small robots, with the default preset", *map(str.strip, robot_tables(data))]
+    parts += ["## Default settings", *map(str.strip, robot_tables(data))]
     with atomic_output(docs / PICTURE, overwrite=True) as draft:
         draft.write_bytes(png_bytes(overview_figure(results)))
     with atomic_output(docs / "odometry-results.md", overwrite=True) as draft:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formerreckoning_ros.core.architecture import Architecture
+from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, entry_point
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.core.filter import base_velocity, correct, observe_velocity
 from formerreckoning_ros.core.geometry import FORWARD, vector
-from formerreckoning_ros.core.speed_source import SpeedSource
-from formerreckoning_ros.core.window_source import WindowReader
+from formerreckoning_ros.core.network.architecture import Architecture
+from formerreckoning_ros.core.network.speed_source import SpeedSource
+from formerreckoning_ros.core.network.window_source import WindowReader
 from formerreckoning_ros.evaluation.offline import stream_estimates
 from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.recordings.recording import Recording
@@ -38,14 +38,13 @@ def run(lesson: Lesson, config: Config, source: SpeedSource | None) -> Run:
 
 @entry_point
 def _teach(state: np.ndarray, settings: np.ndarray, speed: float, signed: bool) -> None:
-    s = state[0]
-    predicted = base_velocity(s, vector(s.rate))[0]
-    if not signed and predicted < -0.5 * speed and s.samples * s.period_s > 2.0:
+    f = state[0].ekf
+    predicted = ekf.base_velocity(f, vector(f.rate))[0]
+    if not signed and predicted < -0.5 * speed and state[0].output.age_s > 2.0:
         speed = -speed
-    observe_velocity(s, FORWARD)
-    s.course_held = settings[0].hold_course > 0.0
-    correct(s, speed - predicted, TEACHER_STD_MPS**2 + (TEACHER_STD_SHARE * speed) ** 2, 3.0)
-    s.course_held = 0
+    ekf.observe_velocity(f, FORWARD)
+    noise = TEACHER_STD_MPS**2 + (TEACHER_STD_SHARE * speed) ** 2
+    ekf.correct(f, speed - predicted, noise, ekf.movable(settings[0]))
 
 
 class Teaching(WindowReader):
@@ -55,15 +54,15 @@ class Teaching(WindowReader):
         self,
         lesson: Lesson,
         sizes: Architecture | None = None,
-        watch: Callable[["Teaching", np.ndarray], None] | None = None,
+        watch: Callable[["Teaching"], None] | None = None,
     ) -> None:
         super().__init__(sizes or Architecture(lowest_speed=1.0), TEACHING_PERIOD_S)
         self._lesson, self._watch = lesson, watch
 
-    def step(self, state: np.ndarray, settings: np.ndarray) -> None:
+    def step(self) -> None:
         """Correct the filter with the speed of the moment."""
         if self.has_window() and self._watch:
-            self._watch(self, state)
-        speed = float(self._lesson.speed_at(self.s.stamp))
-        if np.isfinite(speed) and self.s.aligned:
-            _teach(state, settings, speed, self._lesson.signed)
+            self._watch(self)
+        speed = float(self._lesson.speed_at(self.stream.stamp))
+        if np.isfinite(speed):
+            _teach(self.state, self.settings, speed, self._lesson.signed)

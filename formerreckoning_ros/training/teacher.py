@@ -72,7 +72,7 @@ def _lesson(recording: Recording) -> Lesson:
             start = start_from_truth(recording) if known and speed[0] > 0.2 else None
     elif len(wheel) > 2:
         stamps, truth, signed = wheel[:, 0], None, True
-        speed, yaw_rate = (np.interp(t, stamps, column) for column in wheel[:, 1:].T)
+        speed, yaw_rate = (np.interp(t, stamps, column) for column in wheel[:, 1:3].T)
     else:
         raise ReckoningError(
             f"{recording.name} has nothing to learn from; name positions with --truth "

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from formerreckoning_ros.core.config import Config, load_config, preset_config
-from formerreckoning_ros.core.speed_source import open_speed_source
+from formerreckoning_ros.core.network.speed_source import open_speed_source
 from formerreckoning_ros.recordings.recording import Recording
 from formerreckoning_ros.training.calibration import calibrate
 from formerreckoning_ros.training.course import Course, can_fine_tune
@@ -28,8 +28,8 @@ FOLDS = 3
 STEPS_PER_MINUTE = 150  # for each network; with the tuning, about a minute of one core
 MOST_TUNING_SAMPLES = 250_000
 SWEEP_FACTORS = (3.0, 2.0, 1.5)  # one more sweep for each two minutes
-# Where tuning starts for a network that knows this very vehicle: no speed needs holding.
-OWN_NETWORK = {"cruise_drift": 0.0, "network_scale_std": 0.005, "network_velocity_weight": 0.05}
+# Where tuning starts for a network that knows this very vehicle.
+OWN_NETWORK = {"network_scale_std": 0.005, "network_velocity_weight": 0.05}
 # How a model is run, or where one drive began: these do not belong to the vehicle.
 NOT_CARRIED = {"preset", "model", "device", "use_network", "use_constraints"}
 NOT_CARRIED |= {"initial_position", "initial_orientation", "initial_velocity"}

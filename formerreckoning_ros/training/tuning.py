@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from formerreckoning_ros.core.config import Config
-from formerreckoning_ros.core.window import Window
-from formerreckoning_ros.core.window_source import Opinion, WindowSource
+from formerreckoning_ros.core.network.window import Window
+from formerreckoning_ros.core.network.window_source import Opinion, WindowSource
 
 # Not the spread of the biases: a few drives of one day would make that look too small.
 TUNED = (
     *("network_match_weight", "network_velocity_weight", "network_scale_std"),
-    *("gyro_bias_drift", "gyro_noise", "gyro_motion_noise"),
+    *("gyro_bias_drift", "gyro_noise"),
     *("accel_noise", "accel_motion_noise", "accel_bias_drift", "vibration_noise"),
-    *("side_noise", "rise_noise", "side_noise_per_accel", "rise_noise_per_rate", "mount_drift"),
+    *("side_noise", "rise_noise", "slip_noise"),
 )
 LEAST_GAIN = 0.01  # a smaller improvement is as likely to be luck
 MOST_MOVES = 3  # of one setting in one sweep
@@ -30,9 +30,9 @@ class Recalling(WindowSource):
     def ask(self, window: Window) -> Opinion:
         """Return what the network said at this stamp the first time."""
         self._said = self._said or {}
-        if self.s.stamp not in self._said:
-            self._said[self.s.stamp] = super().ask(window)
-        return self._said[self.s.stamp]
+        if self.stream.stamp not in self._said:
+            self._said[self.stream.stamp] = super().ask(window)
+        return self._said[self.stream.stamp]
 
 
 def sweep(

@@ -81,7 +81,7 @@ class InputWatch:
     """Explains the silence of a subscription. Its callback calls `heard()`."""
 
     def __init__(self, node: Node, subscription: Subscription, timeout_s: float) -> None:
-        self._node, self._subscription, self._timeout_s = node, subscription, timeout_s
+        self._node, self.subscription, self._timeout_s = node, subscription, timeout_s
         self._heard_at = 0.0
         self.topic: str = subscription.topic_name
         self.messages = 0
@@ -116,9 +116,13 @@ class InputWatch:
         """How many publishers the topic has."""
         return int(self._node.count_publishers(self.topic))
 
+    def silent_s(self) -> float:
+        """How long ago the last message came."""
+        return monotonic() - self._heard_at
+
     def silence(self) -> str:
         """Say what is known of why nothing comes; empty while messages do."""
-        silent_s = monotonic() - self._heard_at
+        silent_s = self.silent_s()
         if not self.messages:
             return f"{WAITING} {self.topic} ({self._explain()})"
         if silent_s > self._timeout_s:
@@ -126,11 +130,11 @@ class InputWatch:
         return ""
 
     def _explain(self) -> str:
-        kind = self._subscription.msg_type
+        kind = self.subscription.msg_type
         wanted = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         clues = [f"{len(publishers)} publisher{'' if len(publishers) == 1 else 's'}"]
-        reliable = self._subscription.qos_profile.reliability == ReliabilityPolicy.RELIABLE
+        reliable = self.subscription.qos_profile.reliability == ReliabilityPolicy.RELIABLE
         for publisher in publishers:
             if publisher.topic_type != wanted:
                 clues.append(f"{publisher.node_name} sends {publisher.topic_type}, not {wanted}")

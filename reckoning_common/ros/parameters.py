@@ -1,7 +1,7 @@
 """ROS parameters from a product's Settings, with their descriptions and ranges."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from typing import Any
 
@@ -21,19 +21,23 @@ class SettingsNode(Node):
         # Declaring whatever was given lets Settings judge it, and so take 1 where it wants 1.0.
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
 
-    def chosen_settings(self, kind: type[Settings]) -> dict[str, Any]:
+    def chosen_settings(
+        self, kind: type[Settings], retired: Collection[str] = ()
+    ) -> dict[str, Any]:
         """Return the settings that the user gave; warn of names that are not settings.
 
         Those are no error, because a `/**` section of a parameter file reaches every node.
+        Settings that are `retired` are returned as they are.
         """
         given = {name: p.value for name, p in self.get_parameters_by_prefix("").items()}
-        for name in given.keys() - kind.model_fields.keys():
+        known = {*kind.model_fields, *retired}
+        for name in given.keys() - known:
             if name not in ROS_OWN_PARAMETERS:
                 close = get_close_matches(name.lower(), kind.model_fields, n=1)
                 hint = f"; did you mean {close[0]!r}?" if close else ""
                 self.get_logger().warning(f"ignoring unknown parameter {name!r}{hint}")
         # `ros2 param dump` writes an unset parameter as null, which ROS reads back as text.
-        chosen = {k: v for k, v in given.items() if k in kind.model_fields and v != "null"}
+        chosen = {k: v for k, v in given.items() if k in known and v != "null"}
         # ROS passes over a file's section that does not match the node, without a word.
         self.get_logger().info(f"parameters given: {', '.join(chosen) or 'none'}")
         return chosen

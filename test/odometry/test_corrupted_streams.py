@@ -92,6 +92,7 @@ faults = st.lists(
 @given(imu_faults=faults, wheel_faults=st.none() | faults)
 def test_corrupted_streams_give_a_finite_continuous_estimate(preset, imu_faults, wheel_faults):
     imu, wheel = (rows.copy() for rows in sound_drive(preset))
+    wheel = wheel[:, :4].copy()
     with np.errstate(all="ignore"):
         for rows, chosen in ((imu, imu_faults), (wheel, wheel_faults or [])):
             for fault in chosen:
@@ -102,12 +103,12 @@ def test_corrupted_streams_give_a_finite_continuous_estimate(preset, imu_faults,
     np.testing.assert_allclose(np.linalg.norm(rows[:, estimate.QUATERNION], axis=1), 1, atol=1e-9)
     for block in (estimate.POSE_COVARIANCE, estimate.TWIST_COVARIANCE):
         assert (rows[:, block][:, ::7] > 0).all()
-    top_speed = estimator_for(preset).config.max_speed
+    told = np.hypot(*wheel[:, 1::2].T) if wheel_faults else np.zeros(1)
+    top_speed = max(estimator_for(preset).config.max_speed, 1.2 * told[told < 100].max(initial=0))
     assert (abs(rows[:, estimate.LINEAR_VELOCITY][:, 0]) <= top_speed).all()
     dt = np.diff(rows[:, 0])
-    onward = dt > 0  # time that steps back by over a second is a new run, and begins at the origin
     moved = np.linalg.norm(np.diff(rows[:, estimate.POSITION], axis=0), axis=1)
-    assert (moved <= 1.5 * top_speed * np.maximum(dt, 5 / RATE_HZ))[onward].all()
+    assert (moved <= 1.5 * top_speed * np.maximum(dt, 5 / RATE_HZ)).all()
 
 
 @pytest.mark.parametrize(
@@ -131,15 +132,15 @@ def test_a_parked_robot_comes_to_rest_again_after_a_fault(fault):
 
 
 @pytest.mark.parametrize("late", range(10))
-def test_a_restart_of_the_filter_leaves_the_prompts_finite(late):
+def test_a_restart_of_the_filter_leaves_the_networks_input_finite(late):
     imu = sound_drive("robot").imu[:700].copy()
     imu[500 + late : 503 + late, 4] = 1900.0
     run("robot", imu[:500])
     estimator = estimator_for("robot")
     for sample in imu[500:]:
         estimator.update(sample[None])
-        assert np.isfinite(estimator.state.prompts).all()
-    assert estimator.state.restarts
+        assert np.isfinite(estimator.state.features.rows).all()
+    assert estimator.status().values["filter restarts"]
 
 
 @pytest.mark.parametrize("size", [2, 5, 10])

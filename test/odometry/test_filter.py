@@ -1,22 +1,21 @@
-"""The filter against closed-form motion, and its Jacobians against numerical ones."""
+"""The filter against closed-form motion."""
 
 import numpy as np
 import pytest
+from scipy.integrate import trapezoid
 from scipy.spatial.transform import Rotation
 
-from formerreckoning_ros.core import estimate, geometry, vehicle
-from formerreckoning_ros.core import filter as kalman
-from formerreckoning_ros.core import state as layout
+from formerreckoning_ros.core import estimate
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimate import Mount, Start
 from formerreckoning_ros.core.estimator import Estimator
+from formerreckoning_ros.core.start import KNOWN_HEADING_STD
 
 G = 9.80665
 T = np.arange(2001) / 100
 LEVEL = np.array([0.0, 0.0, 0.0, 1.0])
 IDEAL = {"gravity": G, "imu_latency": 0, "gyro_bias": [0, 0, 0], "gyro_scale_error": 0}
-IDEAL |= {"accel_bias": [0, 0, 0], "side_model": [0, 0, 0], "rise_model": [0, 0, 0]}
-IDEAL |= {"still_gyro_shake": 0, "still_accel_shake": 0, "still_speed": 0}
+IDEAL |= {"side_model": [0, 0, 0], "rise_model": [0, 0, 0]}
 
 
 def drive(gyro, accel, speed, kept=slice(None), mount=None, place=(0, 0, 0), **settings):
@@ -62,11 +61,9 @@ def test_a_known_start_far_from_the_origin_is_published_from_the_first_sample():
     np.testing.assert_allclose(rows[:, estimate.POSITION] - place, circle(T), atol=2e-3)
 
 
-def test_doubt_of_the_first_heading_widens_the_covariance_and_moves_nothing():
-    sure, unsure = (drive([0, 0, 0], [0, 0, G], 10.0, known_heading_std=x) for x in (0.0, 0.01))
-    np.testing.assert_allclose(unsure[:, estimate.POSITION], sure[:, estimate.POSITION], atol=1e-6)
-    across = (unsure - sure)[-1, estimate.POSE_COVARIANCE][7]
-    assert across**0.5 == pytest.approx(0.01 * 10.0 * T[-1], rel=0.02)
+def test_doubt_of_the_first_heading_widens_the_covariance():
+    across = drive([0, 0, 0], [0, 0, G], 10.0)[-1, estimate.POSE_COVARIANCE][7]
+    assert 1 < across**0.5 / (KNOWN_HEADING_STD * 10.0 * T[-1]) < 1.5
 
 
 def test_latency_is_predicted_away():
@@ -90,11 +87,8 @@ def test_the_peak_of_a_turn_inside_a_gap_is_recovered():
     rate = 0.5 * np.exp(-(((T - 9) / 1.3) ** 2))
     gyro, accel = np.outer(rate, [0, 0, 1]), np.outer(rate, [0, 5, 0]) + np.array([0, 0, G])
     kept = abs(T - 9) > 0.8
-    straight, bent = (
-        abs(yaw(drive(gyro, accel, 5.0, kept, gap_bend=bend))[-1] - rate.sum() / 100)
-        for bend in (0.0, 1.0)
-    )
-    assert bent < 0.3 * straight
+    missed = abs(yaw(drive(gyro, accel, 5.0, kept))[-1] - rate.sum() / 100)
+    assert missed < 0.3 * abs(trapezoid(rate[kept], T[kept]) - rate.sum() / 100)
 
 
 def test_set_pose_moves_the_path_rigidly():
@@ -105,90 +99,3 @@ def test_set_pose_moves_the_path_rigidly():
     estimator.set_pose(np.array([5.0, 6.0, 0.0]), LEVEL)
     rows = estimator.update(imu[1001:])
     np.testing.assert_allclose(rows[:, estimate.POSITION] - [5, 6, 0], circle(T[1:1001]), atol=5e-3)
-
-
-SETTINGS = layout.settings_record(load_config({"preset": "car", "use_network": False})[0])
-C = SETTINGS.view(np.recarray)[0]
-GYRO, ACCEL = (0.1, -0.2, 0.4), (0.7, 1.5, 9.6)
-
-
-def some_state(error=None):
-    """A state in general position, off by an error vector as state.py defines it."""
-    error = np.zeros(layout.SIZE) if error is None else error
-    s = layout.new_state()[0]
-    turn = Rotation.from_rotvec(error[:3])
-    s.attitude = (turn * Rotation.from_euler("xyz", [0.1, -0.2, 0.9])).as_quat()
-    s.velocity = turn.apply([5.0, 6.0, 0.5]) + error[3:6]
-    s.position, s.lever_arm = error[6:9], (0.8, -0.3, 0.5)
-    s.x[layout.SIDE : layout.RISE + 3] = 0.01, -0.3, -0.007, 0.02, 1.2, -0.005
-    s.x[9:] += error[9:]
-    s.mean_rate, s.mean_acceleration = kalman.calibrated_rate(s, GYRO), (0.5, 1.0, 0.0)
-    return s
-
-
-def numerical_jacobian(function, step=1e-6):
-    columns = [
-        function(some_state(e)) - function(some_state(-e)) for e in step * np.eye(layout.SIZE)
-    ]
-    return np.array(columns).T / (2 * step)
-
-
-def test_the_transition_matches_the_integration():
-    dt = 0.002
-
-    def moved(s):
-        force = geometry.subtract(ACCEL, geometry.vector(s.x, layout.ACCEL_BIAS))
-        kalman.integrate(s, C, kalman.calibrated_rate(s, GYRO), force, dt)
-        return s
-
-    nominal = moved(some_state())
-
-    def error_after(s):
-        moved(s)
-        turn = Rotation.from_quat(s.attitude) * Rotation.from_quat(nominal.attitude).inv()
-        velocity = s.velocity - turn.apply(nominal.velocity)
-        return np.r_[turn.as_rotvec(), velocity, s.position, s.x[9:]]
-
-    analytic = np.eye(layout.SIZE)
-    kalman.transition(some_state(), C, dt, analytic)
-    np.testing.assert_allclose(analytic / dt, numerical_jacobian(error_after) / dt, atol=0.02)
-
-
-WEIGHTS = (0.3, -0.5, 0.8)
-MEASUREMENTS = {
-    "velocity": (
-        lambda s: kalman.observe_velocity(s, WEIGHTS),
-        lambda s: np.dot(WEIGHTS, kalman.mean_velocity(s)),
-    ),
-    "rate": (lambda s: kalman.observe_rate(s, WEIGHTS), lambda s: np.dot(WEIGHTS, s.mean_rate)),
-    "acceleration": (
-        lambda s: kalman.observe_acceleration(s, C, WEIGHTS),
-        lambda s: np.dot(WEIGHTS, kalman.calibrated_acceleration(s, C, ACCEL)),
-    ),
-    "side": (
-        lambda s: vehicle.observe_constraint(s, 1),
-        lambda s: -vehicle.observe_constraint(s, 1),
-    ),
-    "up": (lambda s: vehicle.observe_constraint(s, 2), lambda s: -vehicle.observe_constraint(s, 2)),
-}
-
-
-@pytest.mark.parametrize("name", MEASUREMENTS)
-def test_measurement_jacobians(name):
-    observe, predict = MEASUREMENTS[name]
-    s = some_state()
-    observe(s)
-    np.testing.assert_allclose(s.jacobian, numerical_jacobian(predict), atol=1e-6)
-
-
-def test_a_correction_is_the_textbook_kalman_update():
-    s = some_state()
-    root = np.random.default_rng(0).normal(0, 0.01, (layout.SIZE, layout.SIZE))
-    s.covariance = before = root @ root.T
-    vehicle.observe_constraint(s, 1)
-    jacobian, x = s.jacobian.copy(), s.x.copy()
-    kalman.correct(s, 0.05, 0.01, 3.0)
-    gain = before @ jacobian / (jacobian @ before @ jacobian + 0.01)
-    np.testing.assert_allclose(s.covariance, before - np.outer(gain, jacobian @ before), atol=1e-12)
-    np.testing.assert_allclose((s.x - x)[9:], 0.05 * gain[9:], atol=1e-12)
-    np.testing.assert_allclose(s.position, 0.05 * gain[6:9], atol=1e-12)

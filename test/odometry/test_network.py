@@ -6,13 +6,13 @@ import torch
 from scipy.signal import butter, sosfiltfilt
 
 from formerreckoning_ros.core import estimate
-from formerreckoning_ros.core.architecture import SPEEDS, Architecture
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimate import Start
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.core.network import TEMPLATE, FormerReckoning, MatchedFilter
-from formerreckoning_ros.core.window import BINS, LOG_STEP, LOWEST_HZ, TOKENS, blank_windows
-from formerreckoning_ros.core.window_source import WindowReader
+from formerreckoning_ros.core.network.architecture import SPEEDS, Architecture
+from formerreckoning_ros.core.network.transformer import TEMPLATE, FormerReckoning, MatchedFilter
+from formerreckoning_ros.core.network.window import BINS, LOG_STEP, LOWEST_HZ, TOKENS, blank_windows
+from formerreckoning_ros.core.network.window_source import WindowReader
 from formerreckoning_ros.evaluation.methods import FILTER, WHOLE, evaluate_drive
 from formerreckoning_ros.recordings import open_recording
 from formerreckoning_ros.recordings.simulator import simulate
@@ -75,9 +75,8 @@ def test_a_wheels_line_stays_sharp_while_the_speed_changes():
     imu[:, 0], imu[:, 1] = t, 0.01 * np.sin(2 * np.pi * 1.5 * (5 * t + t**2 / 2))
 
     class Reader(WindowReader):
-        def step(self, state, settings):
-            self.has_window()
-            self.speed = self.read(state)
+        def step(self):
+            self.speed = self.read()
 
     peaks = {}
     for by_distance in (True, False):
@@ -103,7 +102,7 @@ def test_the_estimate_is_causal_whatever_the_chunks_and_after_a_loop():
     estimator = Estimator(config, model)
     chunked = [estimator.update(rows) for rows in np.array_split(imu, 431)]
     np.testing.assert_array_equal(np.concatenate(chunked), whole)
-    np.testing.assert_array_equal(estimator.update(imu), whole[1:])  # a zero stamp is held back
+    np.testing.assert_array_equal(estimator.update(imu), whole)
 
 
 def test_the_network_is_distrusted_on_a_vehicle_that_it_does_not_know(shared_data):

@@ -45,7 +45,7 @@ def test_convert_keeps_everything(tmp_path, drive):
     assert not len(open_recording(tmp_path / "bag").load().wheel)
     read = open_recording(tmp_path / "bag", wheel_topic="wheel/odom")
     for own, expected in zip(read.load(), drive.load(), strict=True):
-        np.testing.assert_allclose(own, expected, rtol=0, atol=1e-9)
+        np.testing.assert_allclose(own, np.nan_to_num(expected), rtol=0, atol=1e-9)
     for field in ("t", "position", "quaternion", "velocity"):
         own, expected = getattr(read.truth(), field), getattr(drive.truth(), field)
         np.testing.assert_allclose(own, expected, atol=1e-9)
@@ -149,3 +149,20 @@ def test_of_two_imus_on_a_topic_the_first_is_read(tmp_path, caplog):
         open_recording(tmp_path / "bag").load().imu[:, 0], np.arange(50) / 50
     )
     assert "only the frame 'imu_0' is read" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["Twist", "TwistStamped"])
+def test_commands_count_from_their_arrival_on_the_imus_clock(tmp_path, kind):
+    twist = {"linear": {"x": 0.4, "y": 0.1}, "angular": {"z": -0.2}}
+    with write_bag(tmp_path / "bag") as bag:
+        for index in range(100):
+            at = index * SECOND // 50
+            imu = bag.message("sensor_msgs/msg/Imu", header=bag.header(SECOND + at, "imu"))
+            bag.write("/imu", 500 * SECOND + at, imu)
+        fields = twist if kind == "Twist" else {"twist": twist}
+        bag.write("/cmd_vel", 501 * SECOND, bag.message(f"geometry_msgs/msg/{kind}", **fields))
+    recording = open_recording(tmp_path / "bag", command_topic="/cmd_vel")
+    np.testing.assert_allclose(next(recording.commands())[:, :4], [[2.0, 0.4, -0.2, 0.1]])
+    write_recording(recording, tmp_path / "again")
+    again = open_recording(tmp_path / "again", command_topic="/recorded_cmd_vel")
+    np.testing.assert_allclose(next(again.commands()), next(recording.commands()))

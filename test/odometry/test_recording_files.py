@@ -51,11 +51,14 @@ def test_streams_come_out_sorted_finite_and_without_repeats(seed, block):
 
 
 @pytest.mark.parametrize("count", [500, 12_000])
-def test_a_loop_is_read_once_and_a_new_clock_is_refused(count):
+def test_a_loop_is_read_once_and_a_clock_that_is_set_back_keeps_its_order(count):
     rows = imu_rows(count)
     np.testing.assert_array_equal(ordered(np.concatenate([rows, rows])), rows)
-    with pytest.raises(ReckoningError, match="the clock was reset"):
-        ordered(np.concatenate([rows, rows + 0.001]))
+    for back_s in (2.0, 1e5):
+        stepped = rows.copy()
+        stepped[count // 2 + 130 :, 0] -= back_s
+        np.testing.assert_allclose(ordered(stepped), rows, rtol=0, atol=1e-4)
+    np.testing.assert_array_equal(ordered(np.roll(rows, 200, axis=0), count), rows)
 
 
 def test_wild_stamps_and_a_lone_first_sample_are_dropped():
@@ -175,7 +178,10 @@ def test_npz_wheels_are_read_only_when_asked_for(tmp_path):
     wheels = {"wheel_t": [0.5, 0.2], "wheel_speed": [2, 1], "wheel_yaw_rate": [4, 3]}
     path = save_npz(tmp_path / "drive.npz", imu_rows(start_s=0), **wheels)
     assert not len(open_recording(path).load().wheel)
-    assert open_recording(path, wheel_topic="w").load().wheel.tolist() == [[0.2, 1, 3], [0.5, 2, 4]]
+    assert open_recording(path, wheel_topic="w").load().wheel[:, :3].tolist() == [
+        [0.2, 1, 3],
+        [0.5, 2, 4],
+    ]
 
 
 def test_bad_npz_is_named_and_never_unpickled(tmp_path):

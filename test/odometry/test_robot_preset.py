@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 
 from formerreckoning_ros.core import estimate
 from formerreckoning_ros.core.config import load_config
+from formerreckoning_ros.core.ekf import GYRO_BIAS
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.core.recurrent_network import RecurrentNetwork
-from formerreckoning_ros.core.state import GYRO_BIAS
+from formerreckoning_ros.core.network.recurrent import RecurrentNetwork
 from formerreckoning_ros.evaluation.robot_figures import estimated, parked_drift, scored
 from formerreckoning_ros.recordings.simulator import follow, simulate
 from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario, Vibration
@@ -46,13 +46,13 @@ def test_ten_minutes_parked_on_a_slope(rate_hz):
 
 def test_gyro_bias_is_learned_at_rest():
     *_, estimator = driven(Scenario(), [(0, 0, 0), (5, 0, 0)])
-    bias = estimator.state.x[GYRO_BIAS : GYRO_BIAS + 3]
+    bias = estimator.state.ekf.x[GYRO_BIAS : GYRO_BIAS + 3]
     np.testing.assert_allclose(bias, Imu().gyro_bias_radps, atol=5e-4)
 
 
 def test_a_gyro_bias_that_changes_while_parked_is_learned_again():
     imu = follow(Scenario(), np.zeros((6000, 2))).load().imu.copy()
-    imu[1000:, 3] += 0.02
+    imu[1000:, 3] -= 0.016  # as when its firmware calibrates it
     rows = Estimator(*load_config({})).update(imu)
     assert np.ptp(rows[4000:, estimate.QUATERNION], axis=0).max() < 1e-4
 
@@ -90,7 +90,7 @@ def test_a_car_under_this_preset_is_told_so_and_a_fast_robot_is_not():
     def circle(speed):
         return [(0, 0, 0), (3, 0, 0), (8, speed, 0), (9, speed, 0.4), (20, speed, 0.4)]
 
-    assert warned(driven(Scenario(), circle(9.0))[2])
+    assert warned(driven(Scenario(), circle(14.0))[2])
     assert not warned(driven(Scenario(), circle(2.5))[2])
     with pytest.raises(ReckoningError, match=r"starts at 9\.0 m/s.*preset car"):
         Estimator(*load_config({"initial_velocity": [9.0, 0.0, 0.0]}))
@@ -134,12 +134,12 @@ def test_stepping_the_model_equals_the_torch_module_on_a_whole_drive(device):
     width = model.card.architecture["width"]
     network = RecurrentNetwork(width)
     load_weights(network, model)
-    prompts = random_example(0, 0, []).prompts[None, :150].astype(np.float32)
-    expected = network(torch.from_numpy(prompts), *torch.zeros(2, 1, 1, width))[0].detach()
+    steps = random_example(0, 0, []).features[None, :150].astype(np.float32)
+    expected = network(torch.from_numpy(steps), *robot.blank_memory(network, 1))[0].detach()
     runner = Runner(model, device, lambda: RecurrentNetwork(width))
-    memory = np.zeros((2, 1, 1, width), np.float32)
-    for step in range(prompts.shape[1]):
-        answer, *memory = runner(prompts[:, step : step + 1], *memory)
+    memory = [part.numpy() for part in robot.blank_memory(network, 1)]
+    for step in range(steps.shape[1]):
+        answer, *memory = runner(steps[:, step : step + 1], *memory)
         np.testing.assert_allclose(answer[0, 0], expected[0, step], atol=2e-3)
     assert runner.device == device
 
@@ -156,11 +156,10 @@ def test_a_model_that_answers_nan_is_reported_and_ignored(tmp_path):
 
 
 def test_no_tensor_of_network_or_loss_is_tied_to_the_cpu():
-    prompts, speed = (
-        torch.tensor(a[None, :4]).float().to("meta") for a in random_example(0, 0, [])
-    )
-    answers, *_ = RecurrentNetwork(8).to("meta")(prompts, *torch.zeros(2, 1, 1, 8, device="meta"))
-    assert robot.loss_of(answers, speed, prompts).device.type == "meta"
+    steps, speed = (torch.tensor(a[None, :4]).float().to("meta") for a in random_example(0, 0, []))
+    network = RecurrentNetwork(8).to("meta")
+    answers, *_ = network(steps, *robot.blank_memory(network, 1))
+    assert robot.loss_of(answers, speed).device.type == "meta"
 
 
 def test_the_training_command_writes_a_model_that_runs(tmp_path):
@@ -168,5 +167,5 @@ def test_the_training_command_writes_a_model_that_runs(tmp_path):
     options = ["--out", str(out), "--drives", "4", "--steps", "3", "--device", "cpu"]
     assert CliRunner().invoke(robot.app, options, catch_exceptions=False).exit_code == 0
     rows, _, estimator = driven(Scenario(), [(0, 0, 0), (3, 0.3, 0)], model=str(out))
-    assert estimator.state.paced
+    assert estimator.state.learned_speed.answer[1] > 0
     assert np.isfinite(rows).all()

@@ -69,10 +69,10 @@ def test_wheel_lines_are_fixed_in_cycles_per_metre(speed):
 def test_wheels_carry_their_scale_and_their_faults():
     commands = np.tile([0.4, 0.3], (6000, 1))
     sound = Wheels(speed_scale=1.04, yaw_scale=1.5)
-    rows = follow(Scenario(Chassis(), wheels=sound), commands).load().wheel
+    rows = follow(Scenario(Chassis(), wheels=sound), commands).load().wheel[:, :3]
     np.testing.assert_allclose(np.median(rows[:, 1:], axis=0), [0.416, 0.45], rtol=0.01)
     faulty = sound._replace(slips_per_minute=2, stuck_per_minute=2, dropouts_per_minute=2)
-    rows = follow(Scenario(wheels=faulty), commands).load().wheel
+    rows = follow(Scenario(wheels=faulty), commands).load().wheel[:, :3]
     assert rows[:, 1].max() > 0.5
     assert rows[:, 1].min() < 0.3
     assert np.diff(rows[:, 0]).max() > 1.0

@@ -7,10 +7,10 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from formerreckoning_ros.core.architecture import Architecture
 from formerreckoning_ros.core.config import load_config, preset_config
-from formerreckoning_ros.core.network import FormerReckoning
-from formerreckoning_ros.core.state import GYRO_BIAS
+from formerreckoning_ros.core.ekf import GYRO_BIAS
+from formerreckoning_ros.core.network.architecture import Architecture
+from formerreckoning_ros.core.network.transformer import FormerReckoning
 from formerreckoning_ros.recordings.recording import Recording, Truth
 from formerreckoning_ros.recordings.simulator import simulate
 from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario
@@ -31,7 +31,6 @@ from reckoning_common.errors import ReckoningError
 
 CAR = preset_config("car")
 UNBIASED = Imu(gyro_bias_radps=(0, 0, 0))
-NEVER_STILL = {"still_gyro_shake": 0, "still_accel_shake": 0, "still_speed": 0}
 
 
 def car_drive(seed, teacher="positions", duration_s=120.0, turn=(0, 0, 0), late_s=0.0):
@@ -69,10 +68,8 @@ def test_a_teachers_speed_does_not_bend_a_slow_robots_heading():
     drive = simulate("differential", 60.0, 1, rest_s=0.0, scenario=Scenario(imu=UNBIASED))
     (lesson,) = read_lessons([drive])
     wrong = replace(lesson, speed=lesson.speed * (1 + 0.2 * np.sin(lesson.t)))
-    config = preset_config("robot").changed(**OWN_NETWORK, **NEVER_STILL)
-    assert abs(run(wrong, config, Teaching(wrong)).state.x[GYRO_BIAS + 2]) < 1e-4
-    free = config.changed(hold_course=False)
-    assert abs(run(wrong, free, Teaching(wrong)).state.x[GYRO_BIAS + 2]) > 1e-3
+    config = preset_config("robot").changed(**OWN_NETWORK)
+    assert abs(run(wrong, config, Teaching(wrong)).state.ekf.x[GYRO_BIAS + 2]) < 1e-4
 
 
 def test_settings_that_the_user_chose_are_not_fitted():

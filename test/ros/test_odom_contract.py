@@ -113,7 +113,7 @@ def test_qos_matches_any_sensor_and_any_reader(plain):
 
     plain.node.wait(heard_best_effort, "an answer to a best-effort publisher")
     probe.destroy_publisher(sensor)
-    plain.answer([row + np.eye(7)[0]])
+    plain.answer([row + 0.01 * np.eye(7)[0]])
 
 
 def test_wheels_are_used_and_their_silence_is_only_a_warning(plain):
@@ -122,7 +122,7 @@ def test_wheels_are_used_and_their_silence_is_only_a_warning(plain):
     wheel = wheel[wheel[:, 0] > imu[100, 0]]
     for row in wheel:
         plain.wheel.publish(wheel_message(row))
-    assert "/wheel/odom has been silent" in plain.node.status("from the IMU alone").message
+    assert "/wheel/odom has been silent" in plain.node.status("without wheels").message
     rows = plain.answer(imu[100:])
     np.testing.assert_allclose(rows, offline(imu, wheel)[100:], rtol=0, atol=1e-6)
     assert abs(rows - offline(imu)[100:]).max() > 1e-4

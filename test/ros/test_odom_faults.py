@@ -7,8 +7,20 @@ import subprocess
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import Twist, TwistStamped, TwistWithCovarianceStamped
+from made_drives import legs, made
 from nav_msgs.msg import Odometry
-from odometry_robot import drive, imu_message, offline, robot, tf_message
+from odometry_robot import (
+    drive,
+    estimate_rows,
+    imu_message,
+    offline,
+    robot,
+    seconds,
+    stamp_of,
+    tf_message,
+    wheel_message,
+)
 from ros_harness import running, values
 from sensor_msgs.msg import Imu
 from std_srvs.srv import Empty
@@ -85,13 +97,56 @@ def test_a_silent_sensor_is_named_and_its_gap_is_coasted(fresh):
     assert values(fresh.node.status())["gaps"] == "1"
 
 
+def test_the_wheels_carry_on_when_the_imu_dies(fresh):
+    imu, wheel = drive(12)
+    for row in wheel[wheel[:, 0] <= imu[399, 0]]:
+        fresh.wheel.publish(wheel_message(row))
+    fresh.node.settle()
+    fresh.answer(imu[:400])
+    fresh.node.status("/imu has been silent")
+    for row in wheel[wheel[:, 0] > imu[399, 0]]:
+        fresh.wheel.publish(wheel_message(row))
+    fresh.node.wait(lambda: abs(seconds(fresh.odom[-1].header.stamp) - wheel[-1, 0]) < 1e-5, "odom")
+    carried = estimate_rows(fresh.odom[-1:])[0]
+    assert np.linalg.norm(carried[POSITION] - offline(imu, wheel)[-1, POSITION]) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("topic", "kind"),
+    [
+        ("wheel/odom", TwistStamped),
+        ("wheel/odom", TwistWithCovarianceStamped),
+        ("cmd_vel", Twist),
+        ("cmd_vel", TwistStamped),
+    ],
+)
+def test_each_type_of_wheels_and_commands_is_followed(topic, kind):
+    imu = made(legs((2, 0, 0), (4, 0.03, 0, 1)), shake=0).imu
+    with running("odom_node") as node:
+        odom, sensor = node.probe.collect(Odometry, "odom"), node.publisher(Imu, "imu")
+        told = node.publisher(kind, topic)
+        node.wait(lambda: "ready" in node.log(), "the node to be ready")
+        node.settle()
+        for rows in np.split(imu, 60):
+            message = twist = kind()
+            while hasattr(twist, "twist"):
+                twist = twist.twist
+            twist.linear.x = 0.04 * float(rows[0, 0] > 2.3)
+            if topic != "cmd_vel":
+                message.header.stamp = stamp_of(rows[0, 0])
+            told.publish(message)
+            for row in rows:
+                sensor.publish(imu_message(row))
+            node.wait(lambda t=row[0]: odom and seconds(odom[-1].header.stamp) > t - 1e-6, "odom")
+        assert odom[-1].twist.twist.linear.x == pytest.approx(0.04, abs=0.006)
+
+
 def test_a_clock_that_is_set_forward_by_years_does_not_throw_the_pose(fresh):
     imu = drive()[0][:200]
     imu[:100, 0] -= 1_600_000_000
     rows = fresh.answer(imu)
     assert len(rows) == len(imu)
-    assert abs(rows[:101, POSITION]).max() < 0.005
-    assert abs(rows[:, POSITION]).max() < 0.2  # so early, a gap leaves the speed in doubt
+    assert abs(rows[:, POSITION]).max() < 0.005
 
 
 def test_saturation_and_bursts_leave_it_sound(fresh):

@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point
-from formerreckoning_ros.core.filter import base_velocity
+from formerreckoning_ros.core.ekf import base_velocity
 from formerreckoning_ros.core.geometry import vector
-from formerreckoning_ros.core.state import (
-    HISTORY_CORRECTION,
-    HISTORY_MEASURED,
-    HISTORY_RISE_STD,
-    HISTORY_SIDE_STD,
-    HISTORY_SPEED,
+from formerreckoning_ros.core.network.history import (
+    FREE_SPEED,
+    MEASURED,
+    PUSHED,
+    RISE_STD,
+    SAMPLE_RATE_HZ,
+    SIDE_STD,
     WINDOW,
 )
 
-SAMPLE_RATE_HZ = 100.0
 WINDOW_S = WINDOW / SAMPLE_RATE_HZ
 AXES = 6
 TOKENS, TOKEN_ROWS = 16, WINDOW // 16
@@ -71,23 +71,23 @@ def _unroll(
     prompts: np.ndarray,
     warped: np.ndarray,
 ) -> float:
-    s = state[0]
-    first = s.history_rows - WINDOW
+    f, h = state[0].ekf, state[0].history
+    first = h.count - WINDOW
     speed, measured = np.empty(WINDOW), np.empty(WINDOW)
     prompts[:] = 0.0
     # Going back from now, with the acceleration as the filter would calibrate it now.
-    shift = base_velocity(s, vector(s.rate))[0] - s.free_speed
+    shift = base_velocity(f, vector(f.rate))[0] - f.free_speed
     for n in range(WINDOW - 1, -1, -1):
-        row = s.history[max(first + n, 0) % WINDOW]
+        row = h.rows[max(first + n, 0) % WINDOW]
         if first + n >= 0:
-            shift -= (s.push_correction - row[HISTORY_CORRECTION]) / SAMPLE_RATE_HZ
-        speed[n] = row[HISTORY_SPEED] + shift
-        measured[n] = 1.0 if first + n > 0 and row[HISTORY_MEASURED] > 0.99 else 0.0
+            shift -= (f.pushed - row[PUSHED]) / SAMPLE_RATE_HZ
+        speed[n] = row[FREE_SPEED] + shift
+        measured[n] = 1.0 if first + n > 0 and row[MEASURED] > 0.99 else 0.0
         for axis in range(AXES):
             motion[axis, n] = row[axis]
         token = prompts[n // TOKEN_ROWS]
-        token[0] += row[HISTORY_SIDE_STD] / TOKEN_ROWS
-        token[1] += row[HISTORY_RISE_STD] / TOKEN_ROWS
+        token[0] += row[SIDE_STD] / TOKEN_ROWS
+        token[1] += row[RISE_STD] / TOKEN_ROWS
         token[2] += speed[n] / TOKEN_ROWS
         token[3] += measured[n] / TOKEN_ROWS
     mean_speed = speed.sum() / WINDOW

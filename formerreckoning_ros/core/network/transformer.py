@@ -6,8 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from formerreckoning_ros.core.architecture import SPEEDS, Architecture
-from formerreckoning_ros.core.window import AXES, BINS, PROMPTS, TOKEN_ROWS, TOKENS, WINDOW_S
+from formerreckoning_ros.core.network.architecture import SPEEDS, Architecture
+from formerreckoning_ros.core.network.window import (
+    AXES,
+    BINS,
+    PROMPTS,
+    TOKEN_ROWS,
+    TOKENS,
+    WINDOW_S,
+)
 
 HEADS = 4
 FILTERS, FILTER_STRIDE = 16, 4

@@ -4,7 +4,9 @@ from pydantic import Field
 
 from reckoning_common.settings import Settings
 
-KIND = "formerreckoning"
+KIND, RECURRENT = "formerreckoning", "gated integrators"  # as a model file names them
+INTEGRATORS = 3  # of the recurrent network
+MAX_CELL = 50.0  # an LSTM's cell can count without end; this is far into its tanh's flat
 SPEEDS = 768  # mean speeds that the network weighs, LOG_STEP apart: a range of 46 to 1
 
 

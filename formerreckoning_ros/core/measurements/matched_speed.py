@@ -8,17 +8,12 @@ import math
 
 import numpy as np
 
-from formerreckoning_ros.core.architecture import SPEEDS
+from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point
-from formerreckoning_ros.core.filter import (
-    observe_acceleration,
-    observe_velocity,
-    predicted_variance,
-    shift,
-)
+from formerreckoning_ros.core.ekf import NETWORK_ERROR
 from formerreckoning_ros.core.geometry import FORWARD, scale
-from formerreckoning_ros.core.state import NETWORK_SCALE
-from formerreckoning_ros.core.window import LOG_STEP, WINDOW_S
+from formerreckoning_ros.core.network.architecture import SPEEDS
+from formerreckoning_ros.core.network.window import LOG_STEP, WINDOW_S
 
 REACH_SIGMAS = 10.0
 WIDEST_STEP_SIGMAS, STEP_SHARE = 0.25, 0.008  # of the speed: a peak is about twice as wide
@@ -30,7 +25,7 @@ CHANCE_MARGIN = 2.5  # windows overlap and the filter follows them, so luck come
 TESTED_FROM = 3.0  # times the lowest speed; slower, a window holds too little to tell
 REVERSE_LOG_ODDS = -3.0  # vibration is the same both ways, and most driving is forward
 FIRST_LOG_ODDS, MOST_LOG_ODDS = 3.0, 8.0
-MOST_SCALE_ERROR = 0.3
+MOST_SCALE_ERROR, SCALE_DRIFT = 0.3, 1e-4  # as tyres wear and warm up; the second in 1/sqrt(s)
 LEAST_MATCH = -12.0  # below the best; keeps a confident mistake from ruling a speed out
 
 
@@ -42,8 +37,8 @@ def log_likelihood(c: Record, match: Record, opinion: Record, speed: float) -> f
     low = int(place)
     matched = max(match[low] + (place - low) * (match[low + 1] - match[low]) - best, LEAST_MATCH)
     guessed = -2.5 * math.log1p(((abs(speed) - guess) / std) ** 2 / 4)  # Student's t, 4 degrees
-    # Windows overlap, so each counts for a part, and for less the more often they come.
-    return (c.network_match_weight * matched + c.network_velocity_weight * guessed) / c.network_rate
+    # Windows overlap, so each counts for a part.
+    return c.network_match_weight * matched + c.network_velocity_weight * guessed
 
 
 @compiled
@@ -86,31 +81,46 @@ def agreement(c: Record, match: Record, opinion: Record, speed: float, std: floa
     return math.log(1 - KNOWING_SHARE)
 
 
+@compiled
+def observe(f: Record, c: Record, mean_speed: float) -> float:
+    """Set up the measurement of a window's mean speed, on the network's scale, and return that."""
+    factor = 1.0 + min(
+        max(c.network_scale_std * f.x[NETWORK_ERROR], -MOST_SCALE_ERROR), MOST_SCALE_ERROR
+    )
+    ekf.observe_velocity(f, scale(FORWARD, factor))
+    ekf.observe_acceleration(f, c, scale(FORWARD, -factor * WINDOW_S / 2))
+    f.jacobian[NETWORK_ERROR] += c.network_scale_std * mean_speed
+    return factor * mean_speed
+
+
 @entry_point
-def weigh_speed(
+def correct(
     state: np.ndarray,
     settings: np.ndarray,
     mean_speed: float,
     match: np.ndarray,
     opinion: tuple[float, float, float, float],
-) -> None:
-    """Correct the filter, as far as the network has lately agreed with it better than by chance."""
-    s, c = state[0], settings[0]
-    s.x[NETWORK_SCALE] = min(max(s.x[NETWORK_SCALE], -MOST_SCALE_ERROR), MOST_SCALE_ERROR)
-    factor = 1.0 + s.x[NETWORK_SCALE]
-    speed = factor * mean_speed
-    observe_velocity(s, scale(FORWARD, factor))
-    observe_acceleration(s, c, scale(FORWARD, -factor * WINDOW_S / 2))
-    s.jacobian[NETWORK_SCALE] += mean_speed
-    std = math.sqrt(predicted_variance(s))
-    if abs(speed) + 3 * std < opinion[0]:
-        return
+    log_odds: float,
+) -> float:
+    """Correct the filter, as far as the network has lately agreed with it better than by chance.
 
-    odds = s.network_log_odds + agreement(c, match, opinion, abs(speed), std) / c.network_rate
-    s.network_log_odds = min(max(odds, -MOST_LOG_ODDS), MOST_LOG_ODDS)
+    Returns the new log odds of that. While a better source is trusted, only the scale is learned.
+    """
+    f, c = state[0].ekf, settings[0]
+    f.covariance[NETWORK_ERROR, NETWORK_ERROR] += (
+        SCALE_DRIFT / max(c.network_scale_std, SCALE_DRIFT)
+    ) ** 2
+    speed = observe(f, c, mean_speed)
+    std = math.sqrt(ekf.predicted_variance(f))
+    if abs(speed) + 3 * std < opinion[0]:
+        return log_odds
+    log_odds += agreement(c, match, opinion, abs(speed), std)
+    log_odds = min(max(log_odds, -MOST_LOG_ODDS), MOST_LOG_ODDS)
     mean, variance = belief_moments(c, match, opinion, speed, std)
-    trust = 1 / (1 + math.exp(-s.network_log_odds))
+    trust = 1 / (1 + math.exp(-log_odds))
     variance = min(max(variance, 0.01), TAIL_SIGMAS**2)
-    s.course_held = c.hold_course > 0.0
-    shift(s, trust * mean / std, trust * (1 - variance - (1 - trust) * mean**2) / std**2)
-    s.course_held = 0
+    shrink = trust * (1 - variance - (1 - trust) * mean**2) / std**2
+    ekf.shift(
+        f, trust * mean / std, shrink, 1 << NETWORK_ERROR if state[0].rank else ekf.movable(c)
+    )
+    return log_odds

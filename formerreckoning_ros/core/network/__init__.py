@@ -1,0 +1,1 @@
+"""The networks, what they read, and where they run."""
