@@ -1,6 +1,5 @@
 """`formerreckoning run`."""
 
-import logging
 import math
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from formerreckoning_ros.commands.request import NODE_NAME, Request
 from formerreckoning_ros.core.config import Config, load_config
 from formerreckoning_ros.core.estimate import POSITION, STAMP
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.evaluation.offline import stream_estimates
+from formerreckoning_ros.evaluation.offline import stream_estimates, warn_of_faults
 from formerreckoning_ros.recordings.results import result_path, write_results
 from formerreckoning_ros.recordings.sources import recording_name
 from reckoning_common.cli import print_error, progress
@@ -18,8 +17,6 @@ from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
 from reckoning_common.outputs import refuse_inputs
 from reckoning_common.run_record import recorded_run
-
-log = logging.getLogger(__name__)
 
 
 def run_all(request: Request, out: Path, kinds: list[str], overwrite: bool) -> bool:
@@ -62,8 +59,7 @@ def _run_one(
                 advance(len(rows))
                 first, last = first if count else rows[0], rows[-1]
                 count += len(rows)
-    for warning in estimator.status().warnings:
-        log.warning("%s: %s", name, warning)
+    warn_of_faults(estimator, name)
     return (
         f"{name}: {count} poses over {last[STAMP] - first[STAMP]:.1f} s, ending "
         f"{math.dist(first[POSITION], last[POSITION]):.2f} m from the start -> "

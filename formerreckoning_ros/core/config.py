@@ -54,6 +54,10 @@ class Config(Settings):
         "", description="For replay: the node starts from this recording's first true state."
     )
 
+    accel_unit: Literal["auto", "m/s^2", "g"] = Field(
+        "auto", description="Of the accelerometer; auto tells the two apart by gravity."
+    )
+    gyro_unit: Literal["rad/s", "deg/s"] = Field("rad/s", description="Of the gyro.")
     imu_mount_rpy: Vector3 | None = Field(
         None, description="IMU's rotation in base_link, rad. Unset: from TF, else x forward, z up."
     )

@@ -8,8 +8,10 @@ import numpy as np
 from reckoning_common.errors import ReckoningError
 
 STANDARD_GRAVITY = 9.80665
+GRAVITY_TOLERANCE = 0.35  # far more than any scale error, far less than any wrong unit
 
 # An IMU row: stamp (s), angular rate (rad/s) and specific force (m/s^2), in the IMU's own axes.
+# The settings gyro_unit and accel_unit allow for other units.
 IMU_WIDTH = 7
 GYRO = slice(1, 4)
 ACCEL = slice(4, 7)
@@ -73,3 +75,23 @@ class Status:
     errors: tuple[str, ...]  # why the estimate should not be used; each names a likely cause
     warnings: tuple[str, ...]
     values: dict[str, float | int | str]  # counters and what has been learned
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something that was amiss during a drive, and when."""
+
+    text: str
+    is_error: bool = False
+    share: float = 1.0  # of the drive
+    count: int = 0  # of spells
+    spells: tuple[tuple[float, float], ...] = ()  # the first few and the last, s since the start
+
+    def __str__(self) -> str:
+        if self.share > 0.95 or not self.spells:
+            return self.text
+        times = [f"{a:.1f}-{b:.1f}" if b - a > 0.25 else f"{b:.1f}" for a, b in self.spells]
+        if self.count > len(times):
+            times.insert(-1, "...")
+            return f"{self.count} times, at {', '.join(times)} s: {self.text}"
+        return f"at {', '.join(times)} s: {self.text}"

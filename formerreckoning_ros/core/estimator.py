@@ -2,25 +2,27 @@
 
 import numpy as np
 
-from formerreckoning_ros.core import ekf, pipeline, start, stream, twists
+from formerreckoning_ros.core import ekf, pipeline, start, stream, twists, units
 from formerreckoning_ros.core.config import Config, settings_record
 from formerreckoning_ros.core.estimate import (
     ESTIMATE_WIDTH,
     IMU_WIDTH,
     LEAP_S,
+    Fault,
     Mount,
     Start,
     Status,
     twist_rows,
 )
 from formerreckoning_ros.core.geometry import compose, exp, from_rpy, norm
-from formerreckoning_ros.core.health import check_start, status_of
+from formerreckoning_ros.core.health import check_start, history_of, status_of
 from formerreckoning_ros.core.measurements.zero_velocity import presume_rest
 from formerreckoning_ros.core.network.speed_source import SpeedSource, open_speed_source
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
 
-INPUTS = ("stream", "wheel_rows", "command_rows")  # parts that outlast a restart of the filter
+# The parts that outlast a restart of the filter.
+INPUTS = ("stream", "faults", "wheel_rows", "command_rows")
 
 
 class Estimator:
@@ -47,8 +49,8 @@ class Estimator:
         check_start(config)
         self.config, self._settings = config, settings_record(config)
         self._mount, self._replaying = mount, replaying
-        self.loops = self._restarts = 0
-        self._known_start = self._guessed = False
+        self.loops = 0
+        self._known_start = False
         self.source: SpeedSource | None = None
         if isinstance(model, ModelFile):
             self.source = open_speed_source(config, model) if config.use_network else None
@@ -57,7 +59,7 @@ class Estimator:
         # Of the very same dtype object, or numba compares every field at each call.
         self._state = np.zeros(1, pipeline.STATE)
         self.state = self._state.view(np.recarray)[0]
-        self._wheel_rows, self._command_rows = (self._state[name] for name in INPUTS[1:])
+        self._wheel_rows, self._command_rows = (self._state[name] for name in INPUTS[2:])
         self._stamp, self._newest_wheel = self._state["stream"]["stamp"], self._wheel_rows["newest"]
         self.reset()
         # Load the compiled code now, not on the first sample.
@@ -107,8 +109,10 @@ class Estimator:
         before, self._mount = self._mounting(), mount
         if not self.state.stream.samples:
             self._begin_drive()
-        elif self._guessed or not np.allclose(np.r_[before], np.r_[self._mounting()]):
-            self.state.stream.mount, self._guessed = self._mounting()[0], False
+        elif self.state.faults.mount_guessed or not np.allclose(
+            np.r_[before], np.r_[self._mounting()]
+        ):
+            self.state.stream.mount, self.state.faults.mount_guessed = self._mounting()[0], 0
             self._restart()
 
     def set_pose(self, position: np.ndarray, quaternion: np.ndarray) -> None:
@@ -118,11 +122,14 @@ class Estimator:
 
     def status(self) -> Status:
         """Report faults, counters and what has been learned."""
-        status = status_of(self.state, self._settings.view(np.recarray)[0], self._guessed)
-        status.values.update(
-            {"filter restarts": self._restarts, "resets: time went back": self.loops}
-        )
+        status = status_of(self.state, self._settings.view(np.recarray)[0])
+        status.values["resets: time went back"] = self.loops
         return self.source.report(status) if self.source else status
+
+    def faults(self) -> list[Fault]:
+        """Report all that has been amiss since the first sample, and when."""
+        network = self.source.report(Status((), (), {})).warnings if self.source else ()
+        return history_of(self.state) + [Fault(text) for text in network]
 
     def _advance(self, imu: np.ndarray) -> np.ndarray:
         out, read, written = np.empty((len(imu) + 1, ESTIMATE_WIDTH)), 0, 0
@@ -138,7 +145,7 @@ class Estimator:
             elif event == pipeline.ALIGNED:
                 self._level()
             elif event == pipeline.DIVERGED:
-                self._restarts += 1
+                self.state.faults.restarts += 1
                 self._restart()
                 lost_m = norm(self.state.output.position) + 1.0
                 ekf.forget(self.state.ekf, ekf.ATTITUDE + 2, 1, 1.0)
@@ -149,7 +156,7 @@ class Estimator:
             elif event == pipeline.LOOPED:
                 held = self.state.stream.held[None][: self.state.stream.holding].copy()
                 self.loops += 1
-                self._clear("stream")
+                self._clear("stream", "faults")
                 self._begin_drive()
                 return np.concatenate([*parts, out[:written], self.update(np.r_[held, imu[read:]])])
 
@@ -170,7 +177,8 @@ class Estimator:
     def _begin_drive(self) -> None:
         t, o, config = self.state.stream, self.state.output, self.config
         self._clear("output")
-        self._known_start, self._guessed = config.initial_velocity is not None, False
+        self._known_start = config.initial_velocity is not None
+        t.units.stated = units.GYRO_UNITS[config.gyro_unit], units.ACCEL_UNITS[config.accel_unit]
         t.mount, t.period_s, t.replaying = (
             self._mounting()[0],
             stream.SLOWEST_PERIOD_S,
@@ -196,7 +204,7 @@ class Estimator:
         s = self.state
         turn = start.upright_turn(s.alignment.force)
         if any(turn) and self._mount is None and self.config.imu_mount_rpy is None:
-            s.stream.mount, self._guessed = compose(exp(turn), s.stream.mount), True
+            s.stream.mount, s.faults.mount_guessed = compose(exp(turn), s.stream.mount), 1
             self._restart()
             return
         start.begin_level(s.ekf, s.output, self.config, s.alignment.force, s.vibration.shake[1])

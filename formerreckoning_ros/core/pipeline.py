@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from formerreckoning_ros.core import ekf, gaps, output, start, stream, twists, vibration
+from formerreckoning_ros.core import ekf, faults, gaps, output, start, stream, twists, vibration
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point, record
 from formerreckoning_ros.core.estimate import ESTIMATE_WIDTH, LEAP_S
 from formerreckoning_ros.core.geometry import ZERO, Vector, blend, norm, subtract, vector
@@ -32,6 +32,7 @@ STATE = record(
     stream=stream.STREAM,
     wheel_rows=twists.TWISTS,
     command_rows=twists.TWISTS,
+    faults=faults.FAULTS,
     output=output.OUTPUT,
     alignment=start.ALIGNMENT,
     ekf=ekf.EKF,
@@ -175,6 +176,7 @@ def advance(
             stream.take(t)
             event = take_sample(s, c)
             if event != DIVERGED:
+                faults.watch(s, c, top_speed(s, c))
                 output.write(s.output, s.ekf, c, s.vibration, t.stamp, out[written])
                 written += 1
         read += action != stream.TAKE_HELD
@@ -208,6 +210,7 @@ def advance_by_wheels(
     s, c, written = state[0], settings[0], 0
     while written < len(out) and wheels_lead(s, c, until):
         carry(s, c, stream.pass_time(s.stream, twists.next_stamp(s.wheel_rows, s.stream.stamp)))
+        faults.watch(s, c, top_speed(s, c))
         output.write(s.output, s.ekf, c, s.vibration, s.stream.stamp, out[written])
         written += 1
     return written

@@ -7,6 +7,7 @@ import numpy as np
 from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled, record
 from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.core.estimate import GRAVITY_TOLERANCE
 from formerreckoning_ros.core.geometry import (
     ZERO,
     Vector,
@@ -28,7 +29,6 @@ from formerreckoning_ros.core.geometry import (
 from reckoning_common.errors import ReckoningError
 
 ALIGNMENT_S = 0.3
-GRAVITY_TOLERANCE = 0.35  # far more than any scale error, far less than any wrong unit
 MAX_YAW_RATE = 4.0  # rad/s; more than that is a gyro in deg/s
 EARTH_RATE_STD = 4e-5  # rad/s along a level axis of unknown bearing, at middle latitudes
 GYRO_SCALE_STD = (0.001, 0.005)  # of a calibrated gyro, and of one whose course is held

@@ -5,6 +5,7 @@ short leap forward is a gap. Any other is a step of the clock, and takes no time
 looped when, after a step back, one of its first samples comes again.
 """
 
+from formerreckoning_ros.core import units
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
 from formerreckoning_ros.core.estimate import IMU_WIDTH, LEAP_S
 from formerreckoning_ros.core.geometry import norm, quaternion, rotate, store, subtract, vector
@@ -24,6 +25,7 @@ FIRST_SAMPLES = 16
 
 STREAM = record(
     mount=(4,),
+    units=units.UNITS,
     replaying=int,  # on a simulated clock, which steps back only to start again
     # The sample last taken
     stamp=float,
@@ -112,6 +114,7 @@ def take(t: Record) -> None:
         t.dt, t.gap, t.gaps = row[0] - t.stamp, 1, t.gaps + 1
     elif t.samples:
         _time_step(t, row[0] - t.stamp)
+    units.convert(t.units, row, t.period_s)
     _watch_repeats(t, row)
     store(t.before, t.reading)
     for sensor in range(2):

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.config import Config, load_config
-from formerreckoning_ros.core.estimate import ACCEL, GYRO, Mount
-from formerreckoning_ros.core.health import MAX_PLAUSIBLE_RATE
-from formerreckoning_ros.core.start import GRAVITY_TOLERANCE, upright_turn
+from formerreckoning_ros.core.estimate import ACCEL, GRAVITY_TOLERANCE, GYRO, Mount
+from formerreckoning_ros.core.faults import MAX_PLAUSIBLE_RATE
+from formerreckoning_ros.core.start import upright_turn
 from reckoning_common.frames import rpy_of
 
 Level = Literal["ok", "warn", "FAIL"]

@@ -9,7 +9,7 @@ from formerreckoning_ros.core.config import Config, without_network
 from formerreckoning_ros.core.estimate import Start
 from formerreckoning_ros.core.estimator import Estimator
 from formerreckoning_ros.evaluation.metrics import Comparison, compare
-from formerreckoning_ros.evaluation.offline import stream_estimates
+from formerreckoning_ros.evaluation.offline import stream_estimates, warn_of_faults
 from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.recordings.recording import Recording
 from reckoning_common.errors import ReckoningError
@@ -79,4 +79,5 @@ def evaluate_drive(
         estimate = Trajectory.from_estimates(counted(stream_estimates(estimator, drive)))
         methods[method] = compare(estimate, truth, from_s)
         del estimate  # at the IMU's rate, it is the largest thing here
+    warn_of_faults(estimator, recording.name)
     return DriveResult(recording.name, methods)

@@ -1,7 +1,6 @@
 """The Estimator over a whole recording."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,8 +15,7 @@ log = logging.getLogger(__name__)
 
 def stream_estimates(estimator: Estimator, recording: Recording) -> Iterator[np.ndarray]:
     """Yield blocks of estimates. A sensor fault during most of the drive ends in an error."""
-    samples = estimated = faulty_samples = 0
-    faults: Counter[str] = Counter()
+    samples = estimated = 0
     commands = DueRows(recording.commands())
     for chunk in recording.chunks():
         for imu, wheel, command in _within_queues(*chunk, commands.until(chunk.imu[-1, 0])):
@@ -27,15 +25,17 @@ def stream_estimates(estimator: Estimator, recording: Recording) -> Iterator[np.
                 estimated += len(rows)
                 yield rows
         samples += len(chunk.imu)
-        if errors := estimator.status().errors:
-            faulty_samples += len(chunk.imu)
-            faults[errors[0]] += len(chunk.imu)
     if 2 * estimated < samples:
         raise ReckoningError(f"{recording.name}: most IMU samples are out of any sensor's range")
-    for fault, _ in faults.most_common(1):
-        if 2 * faulty_samples > samples:
+    for fault in estimator.faults():
+        if fault.is_error and fault.share > 0.5:
             raise ReckoningError(f"{recording.name}: {fault}")
-        log.warning("%s: for part of the drive, %s", recording.name, fault)
+
+
+def warn_of_faults(estimator: Estimator, name: str) -> None:
+    """Log all that was amiss during a drive, with times."""
+    for fault in estimator.faults():
+        log.warning("%s: %s", name, fault)
 
 
 def _within_queues(imu: np.ndarray, *twists: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:

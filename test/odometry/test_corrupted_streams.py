@@ -134,7 +134,7 @@ def test_a_parked_robot_comes_to_rest_again_after_a_fault(fault):
 @pytest.mark.parametrize("late", range(10))
 def test_a_restart_of_the_filter_leaves_the_networks_input_finite(late):
     imu = sound_drive("robot").imu[:700].copy()
-    imu[500 + late : 503 + late, 4] = 1900.0
+    imu[500 + late : 506 + late, 4] = 1900.0
     run("robot", imu[:500])
     estimator = estimator_for("robot")
     for sample in imu[500:]:

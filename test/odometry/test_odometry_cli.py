@@ -99,10 +99,10 @@ def test_a_run_leaves_no_telemetry_behind(bag, tmp_path):
 
 def test_one_bad_input_in_a_folder_spoils_only_itself(bag, capsys):
     imu = open_recording(bag).load().imu
-    save_npz("a_in_g.npz", imu * [1, 1, 1, 1, 0.102, 0.102, 0.102])
+    save_npz("a_in_feet.npz", imu * [1, 1, 1, 1, 3.28, 3.28, 3.28])
     save_npz("b.npz", imu)
     assert command("run", ".", "--out", "out", "--no-network") == 1
-    assert "a_in_g: the accelerometer reads 1.0" in capsys.readouterr().err
+    assert "a_in_feet: the accelerometer reads 32." in capsys.readouterr().err
     assert sorted(path.name for path in Path("out").iterdir()) == ["b.params.yaml", "b.tum"]
 
 
