@@ -2,7 +2,7 @@
 
 import gc
 import os
-from enum import StrEnum
+from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,18 +14,18 @@ from reckoning_common.cli import ParamsFile, Seed, SetOption, needing_ros, new_a
 app = new_app("Odometry for wheeled vehicles from an IMU alone.", versioned=True)
 
 
-class Init(StrEnum):
+class Init(str, Enum):
     rest = "rest"
     truth = "truth"
 
 
-class Format(StrEnum):
+class Format(str, Enum):
     tum = "tum"
     kitti = "kitti"
     bag = "bag"
 
 
-class Vehicle(StrEnum):
+class Vehicle(str, Enum):
     robot = "robot"
     differential = "differential"
     skid_steer = "skid_steer"

@@ -1,7 +1,7 @@
 """The `vifit` command. Each subcommand imports its work only when it runs."""
 
 import os
-from enum import StrEnum
+from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +16,7 @@ app = new_app(
 )
 
 
-class Format(StrEnum):
+class Format(str, Enum):
     npz = "npz"
     bag = "bag"
 

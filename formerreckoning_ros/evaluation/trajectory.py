@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
+from typing_extensions import Self
 
 from formerreckoning_ros.core import estimate
 from formerreckoning_ros.recordings.recording import Truth

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from functools import lru_cache
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def parse_dates(texts: Sequence[str], line_numbers: Sequence[int], path: Path) -
                 f"{path}, line {line_numbers[index]}: cannot read the time {text[:40]!r}; "
                 "write it as 2024-01-31 13:54:59.565 or in seconds"
             ) from None
-        seconds[index] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        seconds[index] = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
     return seconds
 
 

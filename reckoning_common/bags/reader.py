@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection, ConnectionExtRosbag1, QosDurability
 from rosbags.typesys.store import Typestore
+from typing_extensions import Self
 
 from reckoning_common.bags.types import embedded_types, ros2_types
 from reckoning_common.errors import ReckoningError

@@ -1,7 +1,7 @@
 """npz arrays, KITTI folders, CSV logs and truth files all become the same Recording."""
 
 import subprocess
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 import numpy as np
 import pytest
@@ -115,7 +115,7 @@ def test_csv_of_a_ros_message_goes_by_its_header_stamp(tmp_path):
 @pytest.mark.parametrize("date", ["%Y-%m-%dT", "%d.%m.%Y ", "%m/%d/%Y ", "%d %b %Y "])
 def test_csv_with_dates(tmp_path, date):
     lines = [
-        ";".join([f"{datetime.fromtimestamp(t, UTC):{date}%H:%M:%S.%f}", *map(str, rest)])
+        ";".join([f"{datetime.fromtimestamp(t, timezone.utc):{date}%H:%M:%S.%f}", *map(str, rest)])
         for t, *rest in imu_rows().tolist()
     ]
     (tmp_path / "imu.csv").write_text("\n".join(["Time;gx;gy;gz;ax;ay;az", *lines]))
