@@ -38,13 +38,13 @@ NewBag = Annotated[Path, valued("BAG", "The bag folder to create.")]
 Preset = Annotated[str | None, valued("NAME", "robot (the default), car or kitti.")]
 Model = Annotated[Path | None, valued("FILE", "A model from `train`, in place of the preset's.")]
 NoNetwork = Annotated[bool, Option("--no-network", help="Use the filter alone.")]
-ImuTopic = Annotated[str | None, valued("TOPIC", "Needed only if a bag has several Imu topics.")]
+ImuTopic = Annotated[str | None, valued("TOPIC", "Needed only if there are several Imu topics.")]
 WheelTopic = Annotated[str | None, valued("TOPIC", "Use wheel odometry; for npz, any name.")]
 CommandTopic = Annotated[str | None, valued("TOPIC", "Use velocity commands; for npz, any name.")]
 TruthSource = Annotated[
-    str | None, valued("SOURCE", "A topic, tf:FRAME, a TUM file, or a folder of TUM files.")
+    str | None, valued("SOURCE", "A topic, tf:FRAME, a file of poses or fixes, or a folder.")
 ]
-Units = Annotated[str | None, valued("LIST", "Units of a CSV log, such as ms,deg/s,g.")]
+Units = Annotated[str | None, valued("LIST", "Units of a CSV log, such as ms,deg/s,g or 100Hz.")]
 Columns = Annotated[
     str | None, valued("LIST", "Columns of a CSV log, such as t,_,ax,ay,az,gx,gy,gz.")
 ]
@@ -105,7 +105,7 @@ def evaluate(
     init: InitOption = Init.rest,
     estimate: Annotated[
         Path | None,
-        valued("PATH", "Score saved poses: a TUM file, a folder of them, or a bag's /odom."),
+        valued("PATH", "Score saved poses: a TUM file, a folder of them, or BAG[:/topic]."),
     ] = None,
     score_from: Annotated[
         list[str] | None, valued("[NAME=]SECONDS", "Leave a drive's beginning unscored.")
@@ -138,6 +138,10 @@ def check(
     seconds: Annotated[float, Option(min=1, max=3600, help="How long to listen live.")] = 10.0,
     preset: Preset = None,
     imu_topic: ImuTopic = None,
+    wheel_topic: Annotated[
+        str | None, valued("TOPIC", "Wheels to compare; by default any.")
+    ] = None,
+    command_topic: Annotated[str | None, valued("TOPIC", "Commands to compare, likewise.")] = None,
     units: Units = None,
     columns: Columns = None,
     params_file: ParamsFile = None,
@@ -178,7 +182,7 @@ def train(
     from formerreckoning_ros.commands.train import train_model
 
     options = {"seed": seed, "resume": resume, "from_scratch": from_scratch}
-    train_model(_request(context), out, options | {"minutes": minutes, "terms": terms})
+    train_model(_request(context).in_si(), out, options | {"minutes": minutes, "terms": terms})
 
 
 @app.command()
@@ -198,7 +202,7 @@ def convert(
     """Write a ROS 2 bag with /imu, /tf_static and /ground_truth."""
     from formerreckoning_ros.commands.convert import convert_all
 
-    convert_all(_request(context), out)
+    convert_all(_request(context).in_si(), out)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """`formerreckoning check`."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,16 @@ import numpy as np
 from formerreckoning_ros.commands.request import NODE_NAME, Request
 from formerreckoning_ros.core.config import Config, load_config
 from formerreckoning_ros.evaluation.imu_check import Findings, check_imu
-from formerreckoning_ros.recordings import find_recordings
-from formerreckoning_ros.recordings.bag import IMU_TYPE, TWIST_FLOATS
+from formerreckoning_ros.recordings import Recording, find_recordings
+from formerreckoning_ros.recordings.bag import (
+    COMMAND_TYPES,
+    IMU_TYPE,
+    TWIST_FLOATS,
+    OtherClockError,
+)
 from formerreckoning_ros.recordings.bag_truth import FIX_TYPE, POSE_FLOATS, find_truth
 from formerreckoning_ros.recordings.kitti import oxts_folder
+from formerreckoning_ros.recordings.ordering import pace_fault
 from reckoning_common.bags import BagReader, Topic, is_bag
 from reckoning_common.cli import format_table, needing_ros
 from reckoning_common.errors import ReckoningError
@@ -55,7 +62,11 @@ def _check_live(topic: str | None, seconds: float, config: Config) -> tuple[str,
 
     live = listen(topic, seconds, config.base_link_frame)
     frames = sorted(live.frame_ids)
-    findings = check_imu(live.imu, live.mount, frames[0] if frames else "", config)
+    # The samples arrived evenly, as far as is known, over the time for which it listened.
+    pace = pace_fault(live.imu[:, 0], np.linspace(0, seconds, len(live.imu)))
+    drive = Recording.from_arrays(live.topic, live.imu, mount=live.mount)
+    drive = replace(drive, imu_frame=frames[0] if frames else "", stamp_fault=pace)
+    findings = check_imu(live.imu, drive, config)
     if len(frames) > 1 or live.publishers > 1:
         text = (
             f"{live.publishers} publishers, frames {', '.join(frames)}: give each IMU its own topic"
@@ -68,20 +79,40 @@ def _check_recording(request: Request, path: Path, config: Config) -> Findings:
     path, *others = find_recordings([path], distinct_names=False)
     if others:
         raise ReckoningError(f"{path.parent}: holds {1 + len(others)} recordings; name one of them")
-    recording = request.open(path, config)
-    rows = np.concatenate(list(recording.logged())) if recording.logged else recording.load().imu
-    findings = check_imu(rows, recording.mount, recording.imu_frame, config)
-    if is_bag(path):
-        with BagReader(path) as bag:
-            imu = bag.find_topic(IMU_TYPE, name=request.reading.get("imu_topic"))
-            findings.lines.insert(0, ("ok", "topic", f"{imu.name}, frame {recording.imu_frame!r}"))
-            truth = find_truth(bag, None)
-            wheels = _names([t for t in bag.topics_of(*TWIST_FLOATS) if t != truth])
-            findings.add("ok", "wheels", f"for --wheel-topic: {wheels}" if wheels else "none")
-            poses = _names(bag.topics_of(*POSE_FLOATS, FIX_TYPE))
-            offer = f"for --truth: {poses}" if poses else "none"
-            findings.add("ok", "truth", truth.name if isinstance(truth, Topic) else offer)
+    if not is_bag(path):
+        return _check_opened(request.open(path, config, stored_twists=True), config)
+    with BagReader(path) as bag:
+        imu = bag.find_topic(IMU_TYPE, name=request.reading.get("imu_topic"), option="--imu-topic")
+        truth, poses = find_truth(bag, None), bag.topics_of(*POSE_FLOATS, FIX_TYPE)
+        commands = [t for t in bag.topics_of(*COMMAND_TYPES) if "cmd" in t.name]
+        wheels = [t for t in bag.topics_of(*TWIST_FLOATS) if t != truth and t not in commands]
+    guessed = {
+        option: min((t.name for t in topics), key=lambda name: ("wheel" not in name, len(name)))
+        for option, topics in (("wheel_topic", wheels), ("command_topic", commands))
+        if topics
+    }
+    reading = guessed | request.reading
+    recording = replace(request, reading=reading).open(path, config)
+    try:
+        findings = _check_opened(recording, config)
+    except OtherClockError as error:
+        del reading["wheel_topic"]
+        findings = _check_opened(replace(request, reading=reading).open(path, config), config)
+        findings.add("warn", "wheels", str(error))
+    findings.lines.insert(0, ("ok", "topic", f"{imu.name}, frame {recording.imu_frame!r}"))
+    for subject, topics in (("wheel", wheels), ("command", commands)):
+        used = reading.get(f"{subject}_topic")
+        compared = f"; {used} was compared with the gyro" * bool(used)
+        offer = f"for --{subject}-topic: {_names(topics)}{compared}"
+        findings.add("ok", f"{subject}s", offer if topics else "none")
+    offer = f"for --truth: {_names(poses)}" if poses else "none"
+    findings.add("ok", "truth", truth.name if isinstance(truth, Topic) else offer)
     return findings
+
+
+def _check_opened(recording: Recording, config: Config) -> Findings:
+    rows = np.concatenate(list(recording.logged())) if recording.logged else recording.load().imu
+    return check_imu(rows, recording, config)
 
 
 def _names(topics: list[Topic]) -> str:

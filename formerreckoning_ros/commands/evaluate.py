@@ -12,11 +12,11 @@ from formerreckoning_ros.core.start import SPEED_STD
 from formerreckoning_ros.evaluation.methods import (
     SAVED,
     DriveResult,
+    compare_with_truth,
     evaluate_drive,
     method_configs,
     true_trajectory,
 )
-from formerreckoning_ros.evaluation.metrics import compare
 from formerreckoning_ros.evaluation.summary import picture_path, score_table, write_report
 from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.recordings.sources import read_poses, recording_name
@@ -48,7 +48,8 @@ def evaluate_all(
         truth = true_trajectory(recording)
         if saved:
             estimate = Trajectory.from_truth(read_poses(saved, name))
-            results.append(DriveResult(name, {SAVED: compare(estimate, truth, from_s[name])}))
+            comparison = compare_with_truth(estimate, truth, recording, from_s[name])
+            results.append(DriveResult(name, {SAVED: comparison}))
             continue
         start = request.start(recording)
         with progress(name, (recording.samples or 0) * len(method_configs(config))) as advance:

@@ -1,24 +1,34 @@
 """The inputs and settings that a command line asks for."""
 
+import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from typing_extensions import Self
 
 from formerreckoning_ros.core.config import Config
-from formerreckoning_ros.core.estimate import Start
+from formerreckoning_ros.core.estimate import (
+    ACCEL,
+    ACCEL_UNITS,
+    GYRO_UNITS,
+    Start,
+    plainly_in_g,
+)
 from formerreckoning_ros.core.migrations import without_retired
 from formerreckoning_ros.recordings import Recording, find_recordings, open_recording
 from formerreckoning_ros.recordings.kitti import oxts_folder
-from formerreckoning_ros.recordings.sources import recording_name
+from formerreckoning_ros.recordings.sources import recording_name, with_topic
 from formerreckoning_ros.recordings.truth_files import TRUTH_SUFFIXES
 from reckoning_common.cli import parse_overrides
 from reckoning_common.params_file import read_params_file
 
 NODE_NAME = "odom_node"
 READING_OPTIONS = ("imu_topic", "wheel_topic", "command_topic", "truth", "units", "columns")
+UNIT_SETTINGS = ("gyro_unit", "accel_unit")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Request:
     reading: dict[str, str]
     from_truth: bool
     params_file: Path | None
+    converts_from: Config | None = None  # if recordings are opened in SI, the settings that say how
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
@@ -63,12 +74,29 @@ class Request:
     def pose_files(self, source: Path | str | None) -> list[Path]:
         """The files that a file or folder of poses stands for."""
         names = [recording_name(path) + end for path in self.paths for end in TRUTH_SUFFIXES]
+        source = source and with_topic(source)[0]
         return [Path(source), *(Path(source, name) for name in names)] if source else []
+
+    def in_si(self) -> Self:
+        """Convert units as recordings are read, for work that does not go through the Estimator."""
+        chosen = {name: value for name, value in self.chosen.items() if name not in UNIT_SETTINGS}
+        return replace(self, chosen=chosen, converts_from=Config.build(self.chosen))
 
     def open(self, path: Path, config: Config, stored_twists: bool = False) -> Recording:
         """Open one of the inputs."""
-        frame = config.base_link_frame
-        return open_recording(path, base_frame=frame, stored_twists=stored_twists, **self.reading)
+        stated = self.converts_from or config
+        gyro, accel = GYRO_UNITS[stated.gyro_unit], ACCEL_UNITS[stated.accel_unit]
+        units = ({"gyro": gyro} if gyro != 1.0 else {}) | ({"accel": accel} if accel else {})
+        options = {"base_frame": config.base_link_frame, "imu_units": units, **self.reading}
+        recording = open_recording(path, stored_twists=stored_twists, **options)
+        if recording.mount_advice and not config.imu_mount_rpy:
+            log.warning("%s: %s", recording.name, recording.mount_advice)
+        if not self.converts_from:
+            return recording
+        if not accel and plainly_in_g(next(recording.chunks()).imu[:, ACCEL]):
+            log.warning("%s: the accelerometer is in g and is converted", recording.name)
+            accel = ACCEL_UNITS["g"]
+        return recording if gyro == (accel or 1.0) else recording.scaled(gyro, accel or 1.0)
 
     def start(self, recording: Recording) -> Start | None:
         """Return the state that `--init` asks for; None is rest."""

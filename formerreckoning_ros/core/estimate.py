@@ -9,6 +9,8 @@ from reckoning_common.errors import ReckoningError
 
 STANDARD_GRAVITY = 9.80665
 GRAVITY_TOLERANCE = 0.35  # far more than any scale error, far less than any wrong unit
+GYRO_UNITS = {"rad/s": 1.0, "deg/s": np.pi / 180}
+ACCEL_UNITS = {"auto": 0.0, "m/s^2": 1.0, "g": STANDARD_GRAVITY}
 
 # An IMU row: stamp (s), angular rate (rad/s) and specific force (m/s^2), in the IMU's own axes.
 # The settings gyro_unit and accel_unit allow for other units.
@@ -44,6 +46,11 @@ def twist_rows(rows: np.ndarray) -> np.ndarray:
     full[:, 3] = 0.0
     full[:, : rows.shape[1]] = rows
     return full
+
+
+def plainly_in_g(accel: np.ndarray) -> bool:
+    """Whether a block of an accelerometer's readings holds a gravity of 1."""
+    return bool(abs(np.linalg.norm(np.median(accel, axis=0)) - 1) < GRAVITY_TOLERANCE)
 
 
 def yaw_of(x: Any, y: Any, z: Any, w: Any) -> Any:
@@ -86,6 +93,7 @@ class Fault:
     share: float = 1.0  # of the drive
     count: int = 0  # of spells
     spells: tuple[tuple[float, float], ...] = ()  # the first few and the last, s since the start
+    kind: int = -1  # one of `faults`
 
     def __str__(self) -> str:
         if self.share > 0.95 or not self.spells:

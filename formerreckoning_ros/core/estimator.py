@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from formerreckoning_ros.core import ekf, pipeline, start, stream, twists, units
+from formerreckoning_ros.core import ekf, pipeline, start, stream, twists
 from formerreckoning_ros.core.config import Config, settings_record
 from formerreckoning_ros.core.estimate import (
+    ACCEL_UNITS,
     ESTIMATE_WIDTH,
+    GYRO_UNITS,
     IMU_WIDTH,
     LEAP_S,
     Fault,
@@ -178,7 +180,7 @@ class Estimator:
         t, o, config = self.state.stream, self.state.output, self.config
         self._clear("output")
         self._known_start = config.initial_velocity is not None
-        t.units.stated = units.GYRO_UNITS[config.gyro_unit], units.ACCEL_UNITS[config.accel_unit]
+        t.units.stated = GYRO_UNITS[config.gyro_unit], ACCEL_UNITS[config.accel_unit]
         t.mount, t.period_s, t.replaying = (
             self._mounting()[0],
             stream.SLOWEST_PERIOD_S,

@@ -92,7 +92,8 @@ def history_of(s: Record) -> list[Fault]:
         if count and (kind != faults.NO_WHEELS or s.wheel_rows.written):
             spells = tuple(map(tuple, h.spells[kind, :count].tolist()))
             share = 1.0 if kind in LASTING and h.holds[kind] else h.seconds[kind] / h.watched_s
-            found.append(Fault(_worded(h, kind, text), kind in ERRORS, float(share), count, spells))
+            text = _worded(h, kind, text)
+            found.append(Fault(text, kind in ERRORS, float(share), count, spells, kind))
     return found
 
 

@@ -1,13 +1,9 @@
 """The IMU's units. An accelerometer in g shows itself: it reads 1 where gravity is 9.8."""
 
-import math
-
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
 from formerreckoning_ros.core.estimate import GRAVITY_TOLERANCE, STANDARD_GRAVITY
 from formerreckoning_ros.core.geometry import blend, norm, store, vector
 
-GYRO_UNITS = {"rad/s": 1.0, "deg/s": math.pi / 180}
-ACCEL_UNITS = {"auto": 0.0, "m/s^2": 1.0, "g": STANDARD_GRAVITY}
 # The memory is long, so that neither a fall nor a steady push of 1 m/s^2 changes the verdict.
 SMOOTHING_S, MEMORY_S = 0.2, 60.0
 

@@ -1,16 +1,39 @@
 """What an IMU's samples say about it: rate, gaps, units, mounting and noise."""
 
 import math
-from dataclasses import dataclass, field
+from collections import deque
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from formerreckoning_ros.core import faults
 from formerreckoning_ros.core.config import Config, load_config
-from formerreckoning_ros.core.estimate import ACCEL, GRAVITY_TOLERANCE, GYRO, Mount
-from formerreckoning_ros.core.faults import MAX_PLAUSIBLE_RATE
+from formerreckoning_ros.core.estimate import (
+    ACCEL,
+    ACCEL_UNITS,
+    GRAVITY_TOLERANCE,
+    GYRO,
+    GYRO_UNITS,
+    Fault,
+    Mount,
+    plainly_in_g,
+)
+from formerreckoning_ros.core.estimator import Estimator
+from formerreckoning_ros.core.health import IN_DEGREES, gravity_advice
 from formerreckoning_ros.core.start import upright_turn
+from formerreckoning_ros.evaluation.forward_axis import from_curves, from_wheels
+from formerreckoning_ros.evaluation.offline import estimates_of
+from formerreckoning_ros.evaluation.rest import (
+    LEAST_SAMPLES,
+    QUIET,
+    in_seconds,
+    is_calm,
+    is_still,
+    shake_of,
+)
+from formerreckoning_ros.recordings.recording import Recording
 from reckoning_common.frames import rpy_of
 
 Level = Literal["ok", "warn", "FAIL"]
@@ -19,14 +42,19 @@ SLOWEST_HZ = 19.0  # the estimator is made for 20 Hz and up
 GAP_PERIODS = 2.5
 LONG_GAP_S = 0.25  # a turn can begin and end unseen
 MOST_TILT_DEG = 30.0  # steeper than a vehicle drives on average
-MOST_BIAS_RADPS = 0.1  # five times a consumer gyro's
-REST_SHAKE_RATIO = 2.0  # of a window at rest to the quietest one
-MOST_REST_SHAKE = (0.06, 0.8)  # rad/s and m/s^2, with an engine running
-REST_SIGMAS = 4.0
-LEAST_SAMPLES = 10
+# The faults that only a run shows, and that are the sensors' own.
+SUBJECTS = {
+    faults.GYRO_IN_DEGREES: "gyro units",
+    faults.OPPOSITE_TO_WHEELS: "gyro sign",
+    faults.OPPOSITE_TO_COMMANDS: "gyro sign",
+    faults.FROZEN: "values",
+    faults.FROZEN_BESIDE_WHEELS: "values",
+    faults.SATURATED: "values",
+    faults.SPIKE: "values",
+    faults.TWIST_FROM_POSE: "wheels",
+    faults.NO_WHEELS: "wheels",
+}
 LEAST_TURNED_DEG = 60.0  # braking into curves biases the yaw, so only quarter turns are told
-# What it takes for curves to show the forward axis; set on simulated robots.
-LEAST_CURVE_S, LEAST_CURVE_RADPS, LEAST_CURVE_MPS, CURVE_SIGMAS = 20, 0.03, 0.05, 6.0
 
 
 @dataclass
@@ -40,9 +68,13 @@ class Findings:
         """Append a line."""
         self.lines.append((level, subject, text))
 
+    def add_fault(self, subject: str, fault: Fault) -> None:
+        """Append a line for a fault."""
+        self.add("FAIL" if fault.is_error else "warn", subject, str(fault))
 
-def check_imu(rows: np.ndarray, mount: Mount | None, frame: str, config: Config) -> Findings:
-    """Judge IMU rows as they were logged; `mount` is the one from TF."""
+
+def check_imu(rows: np.ndarray, drive: Recording, config: Config) -> Findings:
+    """Judge IMU rows as they were logged. `drive` has them in order, with all else."""
     findings = Findings()
     finite = rows[np.isfinite(rows).all(axis=1)]
     if len(finite) < len(rows):
@@ -51,13 +83,37 @@ def check_imu(rows: np.ndarray, mount: Mount | None, frame: str, config: Config)
         findings.add("FAIL", "rate", f"only {len(finite)} usable samples")
         return findings
     rate_hz = _check_stamps(findings, finite[:, 0])
-    if _check_units(findings, finite, config):
-        _check_mounting(findings, finite, mount, frame, config)
+    if drive.stamp_fault:
+        findings.lines = [line for line in findings.lines if line[:2] != ("ok", "stamps")]
+        findings.add_fault("stamps", drive.stamp_fault)
+    finite, sound = _in_si(findings, finite, config)
+    seen = _run(drive, config.changed(**findings.settings)) if rate_hz and sound else []
+    kinds = {fault.kind for fault in seen}
+    if faults.GYRO_IN_DEGREES in kinds and config.gyro_unit != "deg/s":
+        findings.lines = [line for line in findings.lines if line[1] != "gyro units"]
+        findings.settings["gyro_unit"], finite[:, GYRO] = "deg/s", np.radians(finite[:, GYRO])
+    for fault in seen:
+        frozen = fault.kind == faults.FROZEN_BESIDE_WHEELS and fault.share > 0.5
+        findings.add_fault(SUBJECTS[fault.kind], replace(fault, is_error=fault.is_error or frozen))
+    if kinds & {faults.FROZEN, faults.FROZEN_BESIDE_WHEELS}:
+        finite = finite[np.diff(finite[:, 1:], axis=0, prepend=np.nan).any(axis=1)]
+    if sound and len(finite) >= LEAST_SAMPLES:
+        mirrored = bool(kinds & {faults.OPPOSITE_TO_WHEELS, faults.OPPOSITE_TO_COMMANDS})
+        _check_mounting(findings, finite, drive, config, mirrored)
         if preset := findings.settings.get("preset"):
             config, _ = load_config({"preset": preset, "use_network": False})
         if rate_hz:
-            _check_rest(findings, finite, rate_hz, config)
+            _check_rest(findings, finite, drive.load().wheel, rate_hz, config)
     return findings
+
+
+def _run(drive: Recording, config: Config) -> list[Fault]:
+    """Let the Estimator judge the drive, as the node would."""
+    estimator = Estimator(config.changed(use_constraints=True), None, drive.mount)
+    deque(estimates_of(estimator, drive), maxlen=0)
+    # The end of a recording often lacks one topic's last messages.
+    own = (fault for fault in estimator.faults() if fault.kind in SUBJECTS)
+    return [fault for fault in own if fault.kind != faults.NO_WHEELS or fault.share > 0.05]
 
 
 def _check_stamps(findings: Findings, t: np.ndarray) -> float | None:
@@ -86,32 +142,39 @@ def _check_stamps(findings: Findings, t: np.ndarray) -> float | None:
     return 1 / period_s
 
 
-def _check_units(findings: Findings, rows: np.ndarray, config: Config) -> bool:
+def _in_si(findings: Findings, rows: np.ndarray, config: Config) -> tuple[np.ndarray, bool]:
+    """Return the rows in the units that they seem to have, and whether they then show gravity."""
     size = float(np.median(np.linalg.norm(rows[:, ACCEL], axis=1)))
-    accel_sound = abs(size / config.gravity - 1) < GRAVITY_TOLERANCE
-    if accel_sound:
-        findings.add("ok", "accel units", f"m/s^2 (it reads {size:.2f})")
+    unit: str = config.accel_unit
+    if unit == "auto" and plainly_in_g(rows[:, ACCEL]):
+        unit = findings.settings["accel_unit"] = "g"
+    unit = unit.replace("auto", "m/s^2")
+    sound = abs(size * ACCEL_UNITS[unit] / config.gravity - 1) < GRAVITY_TOLERANCE
+    if sound:
+        findings.add(
+            "ok", "accel units", f"{unit} (it reads {size:.2f})" + ", converted" * (unit == "g")
+        )
     else:
-        if abs(size - 1) < GRAVITY_TOLERANCE:
-            cause = "it seems to be in g; have the driver multiply it by 9.80665"
-        else:
-            cause = "the driver must publish m/s^2 with gravity left in"
-        findings.add("FAIL", "accel units", f"it reads {size:.2f}, not 9.81: {cause}")
+        findings.add(
+            "FAIL", "accel units", f"it reads {size:.2f}, not 9.81: {gravity_advice(size)}"
+        )
+    gyro_unit = config.gyro_unit
     peak = float(np.quantile(np.linalg.norm(rows[:, GYRO], axis=1), 0.995))
-    gyro_sound = 0 < peak <= MAX_PLAUSIBLE_RATE
-    if gyro_sound:
-        findings.add("ok", "gyro units", f"plausible as rad/s (peak {peak:.2f})")
+    if peak * GYRO_UNITS[gyro_unit] > faults.MAX_PLAUSIBLE_RATE:
+        gyro_unit = findings.settings["gyro_unit"] = "deg/s"
+        findings.add("FAIL", "gyro units", f"it reads up to {peak:.0f}: {IN_DEGREES}")
     elif peak:
-        cause = "it seems to be in deg/s; have the driver multiply it by 0.0174533"
-        findings.add("FAIL", "gyro units", f"it reads up to {peak:.0f}: {cause}")
+        findings.add("ok", "gyro units", f"plausible as {gyro_unit} (peak {peak:.2f})")
     else:
         findings.add("warn", "gyro units", "it reads exactly zero throughout")
-    return accel_sound and peak <= MAX_PLAUSIBLE_RATE
+    return rows * np.repeat([1, GYRO_UNITS[gyro_unit], ACCEL_UNITS[unit]], [1, 3, 3]), sound
 
 
 def _check_mounting(
-    findings: Findings, rows: np.ndarray, mount: Mount | None, frame: str, config: Config
+    findings: Findings, rows: np.ndarray, drive: Recording, config: Config, mirrored: bool
 ) -> None:
+    """If the gyro is `mirrored`, the curves say nothing of which way is forward."""
+    mount, frame = drive.mount, drive.imu_frame
     gravity = np.median(rows[:, ACCEL], axis=0)
     up = gravity / np.linalg.norm(gravity)
     axis = int(np.abs(up).argmax())
@@ -121,6 +184,8 @@ def _check_mounting(
     link = f"{config.base_link_frame} -> {frame or 'the IMU'}"
     if mount:
         findings.add("ok", "TF", f"{link}: xyz {_rounded(mount.xyz)}, rpy {_rounded(mount.rpy)}")
+    elif drive.mount_advice and not config.imu_mount_rpy:
+        findings.add("warn", "TF", drive.mount_advice)
     else:
         findings.add("ok" if config.imu_mount_rpy or name == "+z" else "warn", "TF", f"no {link}")
     source = "imu_mount_rpy" if config.imu_mount_rpy else "TF" if mount else "x forward, z up"
@@ -131,7 +196,10 @@ def _check_mounting(
         rotation = Rotation.from_rotvec(upright_turn(tuple(up)))
         if off_deg > MOST_TILT_DEG / 2:
             rotation = Rotation.align_vectors([[0, 0, 1]], [rotation.apply(up)])[0] * rotation
-    yaw, speed_mps = _from_curves(rows, rotation)
+    yaw, speed_mps = (None, 0.0) if mirrored else from_curves(rows, rotation)
+    if not mirrored and len(wheel := drive.load().wheel):
+        by_wheels = from_wheels(rows, rotation, wheel)
+        yaw = by_wheels if by_wheels is not None or (wheel[:, 1] < -0.05).any() else yaw
     if speed_mps > config.max_speed and config.preset == "robot":
         findings.settings["preset"] = "car"
         text = f"the curves were driven at about {speed_mps:.0f} m/s, too fast for the preset robot"
@@ -140,69 +208,38 @@ def _check_mounting(
     if yaw is not None and turned:
         rotation = Rotation.from_euler("z", math.pi / 2 * round(yaw / (math.pi / 2))) * rotation
     rpy = _rounded(rpy_of(rotation.as_matrix()), 4)
-    if tilted:
+    given = bool(mount or config.imu_mount_rpy)
+    if tilted or (turned and not given):
         findings.settings["imu_mount_rpy"] = rpy
+    if tilted:
         forward = (
             "it has too few curves to show which way is forward, so check the yaw yourself"
             if yaw is None
-            else "its yaw is from the curves, taking them as driven forward"
+            else "its yaw is from the motion"
         )
         text = f"{source} is {tilt_deg:.0f} degrees from gravity. Use the setting below; {forward}"
-        findings.add("FAIL" if mount or config.imu_mount_rpy else "warn", "mounting", text)
+        findings.add("FAIL" if given else "warn", "mounting", text)
     elif turned:
         text = (
-            f"{source} agrees with gravity, but if the curves were driven forward the rpy is {rpy}"
+            f"{source} agrees with gravity, but the motion shows the rpy {rpy}, unless it drove in "
+            "reverse or a sign is wrong"
         )
         findings.add("warn", "mounting", text)
     else:
-        evidence = "gravity" if yaw is None else "gravity and with the curves"
+        evidence = "gravity" if yaw is None else "gravity and with the motion"
         findings.add("ok", "mounting", f"{source} agrees with {evidence}")
+    level = Rotation.align_vectors([[0, 0, 1]], [rotation.apply(up)])[0]
+    found = _rounded(rpy_of((level * rotation).as_matrix()))
+    findings.add("ok", "found", f"rpy {found}, if the ground was level")
 
 
-def _from_curves(rows: np.ndarray, level: Rotation) -> tuple[float | None, float]:
-    """Return the yaw that a levelled mounting lacks and the usual speed; None and 0 if unclear.
-
-    Driving forward, the acceleration that goes with the yaw rate points left. The part that goes
-    with its square is the IMU's own circling, and is fitted only to keep it out of the first.
-    """
-    seconds = np.unique(np.floor(rows[:, 0]), return_inverse=True)[1]
-    sums = np.column_stack([np.bincount(seconds, column) for column in rows.T])
-    means = sums / np.bincount(seconds)[:, None]
-    if len(means) < LEAST_CURVE_S:
-        return None, 0.0
-    rate, accel = level.apply(means[:, GYRO]), level.apply(means[:, ACCEL])
-    # Tilt leaks gravity into the level axes; differencing leaves out what the gyro cannot tell.
-    tilt = np.cumsum(rate[:, :2] - rate[:, :2].mean(axis=0), axis=0) - rate[:, :2] / 2
-    leak = accel[:, 2].mean() * tilt[:, ::-1] * [-1, 1]
-    yaw_rate = rate[:, 2]
-    terms = np.diff(np.column_stack([yaw_rate, yaw_rate**2, np.gradient(yaw_rate)]), axis=0)
-    felt = np.diff(accel[:, :2] - leak, axis=0)
-    fit = np.linalg.lstsq(terms, felt, rcond=None)[0]
-    spread = np.std(felt - terms @ fit) * np.sqrt(np.linalg.pinv(terms.T @ terms)[0, 0])
-    speed_mps = np.linalg.norm(fit[0])
-    if yaw_rate.std() < LEAST_CURVE_RADPS or speed_mps < max(
-        CURVE_SIGMAS * spread, LEAST_CURVE_MPS
-    ):
-        return None, 0.0
-    return math.atan2(fit[0, 0], fit[0, 1]), float(speed_mps)
-
-
-def _check_rest(findings: Findings, rows: np.ndarray, rate_hz: float, config: Config) -> None:
+def _check_rest(
+    findings: Findings, rows: np.ndarray, wheel: np.ndarray, rate_hz: float, config: Config
+) -> None:
     """Measure noise and bias over the seconds in which the vehicle seems to stand."""
-    size = min(max(round(rate_hz), LEAST_SAMPLES), len(rows))
-    windows = rows[: len(rows) // size * size].reshape(-1, size, rows.shape[1])
-    deviation, mean = windows.std(axis=1), windows.mean(axis=1)
-    gyro_shake, accel_shake = (np.linalg.norm(deviation[:, s], axis=1) for s in (GYRO, ACCEL))
-    still = (
-        (accel_shake <= min(MOST_REST_SHAKE[1], REST_SHAKE_RATIO * accel_shake.min()))
-        & (gyro_shake <= MOST_REST_SHAKE[0])
-        & (np.linalg.norm(mean[:, GYRO], axis=1) < MOST_BIAS_RADPS)
-    )
-    if still.any():  # a smooth, gentle curve is quiet too, but only at rest does the rate repeat
-        quietest = np.flatnonzero(still)[gyro_shake[still].argmin()]
-        change = np.linalg.norm(mean[:, GYRO] - mean[quietest, GYRO], axis=1)
-        still &= change <= REST_SIGMAS * gyro_shake[quietest] / math.sqrt(size)
-    if np.count_nonzero(still) < min(2, len(still)):
+    windows = in_seconds(rows, rate_hz)
+    (gyro_shake, accel_shake), still = shake_of(windows).T, is_still(windows, wheel)
+    if not still.any():
         findings.add(
             "warn",
             "noise",
@@ -216,16 +253,17 @@ def _check_rest(findings: Findings, rows: np.ndarray, rate_hz: float, config: Co
     )
     text = f"gyro {gyro_noise:.2g} rad/s/sqrt(Hz), accel {accel_noise:.2g} m/s^2/sqrt(Hz)"
     findings.add("ok", "noise", f"{text}, from {np.count_nonzero(still)} s at rest")
-    bias = np.median(mean[still][:, GYRO], axis=0)
+    bias = np.median(windows[still][:, :, GYRO].mean(axis=1), axis=0)
     findings.add("ok", "gyro bias", f"{_rounded(np.degrees(bias))} deg/s; it is learned at stops")
-    quiet = accel_shake[0] <= MOST_REST_SHAKE[1] and gyro_shake[0] <= MOST_REST_SHAKE[0]
-    if not quiet:
+    if not is_calm(windows[:2]).any():
         findings.add(
             "warn", "start", "on the move; the estimate is better from a few seconds' rest"
         )
     # The presets allow for more than white noise, so only a noisier sensor needs a setting.
+    # Vibration is not the sensor's, and the filter measures it as it goes.
+    shaken = np.median(gyro_shake[still]) > QUIET[0] or np.median(accel_shake[still]) > QUIET[1]
     for setting, measured in (("gyro_noise", gyro_noise), ("accel_noise", accel_noise)):
-        if measured > getattr(config, setting):
+        if measured > getattr(config, setting) and not shaken:
             findings.settings[setting] = float(f"{measured:.2g}")
     if np.abs(bias).max() > 2 * config.gyro_bias_std:
         findings.settings["gyro_bias_std"] = float(f"{np.abs(bias).max():.2g}")

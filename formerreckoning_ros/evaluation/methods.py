@@ -51,6 +51,14 @@ def true_trajectory(recording: Recording) -> Trajectory:
     return Trajectory.from_truth(truth)
 
 
+def compare_with_truth(
+    estimate: Trajectory, truth: Trajectory, recording: Recording, from_s: float
+) -> Comparison:
+    """Score base_link's poses at the point of the vehicle that the recording's truth follows."""
+    offset = recording.truth_offset if truth.quaternion is None else None
+    return compare(estimate.of_point(offset), truth, from_s)
+
+
 def evaluate_drive(
     recording: Recording,
     config: Config,
@@ -77,7 +85,7 @@ def evaluate_drive(
             )
         estimator = Estimator(settings, model if method == WHOLE else None, recording.mount, start)
         estimate = Trajectory.from_estimates(counted(stream_estimates(estimator, drive)))
-        methods[method] = compare(estimate, truth, from_s)
+        methods[method] = compare_with_truth(estimate, truth, recording, from_s)
         del estimate  # at the IMU's rate, it is the largest thing here
     warn_of_faults(estimator, recording.name)
     return DriveResult(recording.name, methods)

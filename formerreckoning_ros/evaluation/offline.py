@@ -13,19 +13,21 @@ from reckoning_common.errors import ReckoningError
 log = logging.getLogger(__name__)
 
 
-def stream_estimates(estimator: Estimator, recording: Recording) -> Iterator[np.ndarray]:
-    """Yield blocks of estimates. A sensor fault during most of the drive ends in an error."""
-    samples = estimated = 0
+def estimates_of(estimator: Estimator, recording: Recording) -> Iterator[np.ndarray]:
+    """Yield blocks of estimates, however poor."""
     commands = DueRows(recording.commands())
     for chunk in recording.chunks():
         for imu, wheel, command in _within_queues(*chunk, commands.until(chunk.imu[-1, 0])):
             estimator.add_wheel(wheel)
             estimator.add_command(command)
-            for rows in filter(len, (estimator.update(imu), estimator.carry_on())):
-                estimated += len(rows)
-                yield rows
-        samples += len(chunk.imu)
-    if 2 * estimated < samples:
+            yield from filter(len, (estimator.update(imu), estimator.carry_on()))
+
+
+def stream_estimates(estimator: Estimator, recording: Recording) -> Iterator[np.ndarray]:
+    """Yield blocks of estimates. A sensor fault during most of the drive ends in an error."""
+    yield from estimates_of(estimator, recording)
+    stream = estimator.state.stream
+    if stream.unusable + stream.not_newer + stream.strays > stream.samples:
         raise ReckoningError(f"{recording.name}: most IMU samples are out of any sensor's range")
     for fault in estimator.faults():
         if fault.is_error and fault.share > 0.5:

@@ -68,6 +68,13 @@ class Trajectory:
         interpolated = (None if values is None else linear(values) for values in others)
         return type(self)(t, linear(self.position), quaternion, *interpolated)
 
+    def of_point(self, offset: np.ndarray | None) -> Self:
+        """Return the poses of a point at `offset` in the vehicle."""
+        if offset is None or self.quaternion is None:
+            return self
+        shift = Rotation.from_quat(self.quaternion).apply(offset)
+        return replace(self, position=self.position + shift)
+
     def travelled_m(self) -> np.ndarray:
         """Return the length of the path up to each pose."""
         return np.r_[0, np.linalg.norm(np.diff(self.position, axis=0), axis=1).cumsum()]

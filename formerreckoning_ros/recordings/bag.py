@@ -8,17 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from formerreckoning_ros.core.estimate import POSE_AT, Mount, twist_rows, yaw_of
-from formerreckoning_ros.core.tf_mount import mount_from_tree
+from formerreckoning_ros.core.estimate import POSE_AT, Fault, Mount, twist_rows, yaw_of
+from formerreckoning_ros.core.tf_mount import mount_advice, mount_from_tree
 from formerreckoning_ros.recordings.bag_truth import (
     ODOMETRY_TYPE,
     POSE_FLOATS,
     TF_TYPE,
     find_truth,
     stream_bag_truth,
+    truth_offset,
 )
 from formerreckoning_ros.recordings.options import ReadOptions
-from formerreckoning_ros.recordings.ordering import stream_imu, stream_in_order
+from formerreckoning_ros.recordings.ordering import pace_fault, stream_imu, stream_in_order
 from formerreckoning_ros.recordings.recording import (
     CHUNK_SAMPLES,
     Chunk,
@@ -27,7 +28,7 @@ from formerreckoning_ros.recordings.recording import (
     Truth,
     chunked,
 )
-from reckoning_common.bags import BagReader, Topic, read_packed
+from reckoning_common.bags import BagReader, PackedBlock, Topic, read_packed
 from reckoning_common.errors import ReckoningError
 from reckoning_common.frames import FrameTree
 
@@ -49,20 +50,28 @@ TF_MESSAGES_SEARCHED = 500  # ROS 1 repeats its fixed transforms on /tf, ten tim
 log = logging.getLogger(__name__)
 
 
+class OtherClockError(ReckoningError):
+    """The wheels' stamps never meet the IMU's."""
+
+
 def open_bag(path: Path, name: str, options: ReadOptions) -> Recording:
     """Find the topics and the mounting now; the messages stream later."""
     with BagReader(path) as bag:
         imu = bag.find_topic(IMU_TYPE, name=options.imu_topic, option="--imu-topic")
-        wheel = command = None
-        if options.command_topic:
-            command = bag.find_topic(*COMMAND_TYPES, name=options.command_topic)
-        if options.wheel_topic:
-            wheel = bag.find_topic(*TWIST_FLOATS, name=options.wheel_topic)
-        _, _, first = next(bag.messages([imu.name]))
-        _require_both_sensors(path, imu, first)
-        frame = first.header.frame_id
+        command = _twist_topic(bag, options.command_topic, *COMMAND_TYPES)
+        wheel = _twist_topic(bag, options.wheel_topic, *TWIST_FLOATS)
+        block = next(read_packed(bag, imu.name, IMU_FLOATS))
+        _require_both_sensors(path, imu, block.first)
+        frame = block.first.header.frame_id
         tree = _fixed_frames(bag, options.base_frame, frame)
         truth = find_truth(bag, options.truth)
+        offset = truth_offset(bag, truth, tree, options.base_frame)
+        stamp_fault = _broken_stamps(block)
+        simulated = "/clock" in bag.topics
+    if not (stamp_fault or simulated) and (pace := pace_fault(block.stamp_s, block.recorded_s)):
+        log.warning("%s: %s: %s", path, imu.name, pace)
+        stamp_fault = pace
+    mount = _mount(path, tree, options.base_frame, frame)
 
     def logged() -> Iterator[np.ndarray]:
         return _rows(path, imu.name, IMU_FLOATS, IMU_COLUMNS)
@@ -84,13 +93,31 @@ def open_bag(path: Path, name: str, options: ReadOptions) -> Recording:
         name,
         chunks,
         cache(lambda: Truth.joined(list(truth_parts()))),
-        _mount(path, tree, options.base_frame, frame),
+        mount,
         samples=imu.count,
         imu_frame=frame,
         logged=logged,
         truth_parts=truth_parts,
         commands=commands,
+        truth_offset=offset,
+        mount_advice="" if mount else mount_advice(tree, options.base_frame, frame),
+        stamp_fault=stamp_fault,
     )
+
+
+def _twist_topic(bag: BagReader, name: str | None, *types: str) -> Topic | None:
+    """A topic that was recorded but stayed silent is done without, as it is live."""
+    named = bag.topics.get(f"/{name.strip('/')}") if name else None
+    if named and not named.count:
+        log.warning("%s: %s is silent; carrying on without it", bag.path, named.name)
+        return None
+    return bag.find_topic(*types, name=name) if name else None
+
+
+def _broken_stamps(block: PackedBlock) -> Fault | None:
+    if block.overflowed:
+        return Fault("the driver puts a second or more into the stamps' nanosec", is_error=True)
+    return None if block.stamp_s.any() else Fault("the driver leaves zero stamps", is_error=True)
 
 
 def _require_both_sensors(path: Path, topic: Topic, message: object) -> None:
@@ -130,13 +157,13 @@ def _rows(
     path: Path, topic: str, floats: int, columns: list[int] | slice = slice(None)
 ) -> Iterator[np.ndarray]:
     with BagReader(path) as bag:
-        unstamped, frame = None, None
+        broken, frame = None, None
         for block in read_packed(bag, topic, floats):
-            if unstamped is None and (unstamped := not block.stamp_s.any()):
-                log.warning("%s: %s has zero stamps; the recorder's times are used", path, topic)
-            stamps = block.recorded_s if unstamped else block.stamp_s
+            if frame is None and (broken := _broken_stamps(block)):
+                log.warning("%s: %s: %s; the recorder's times are used", path, topic, broken)
+            stamps = block.recorded_s if broken else block.stamp_s
             frame = block.frame_ids[0] if frame is None else frame
-            ours = block.frame_ids == frame
+            ours = np.char.lstrip(block.frame_ids, b"/") == frame.lstrip(b"/")
             if not ours.all():
                 name = frame.decode(errors="replace")
                 log.warning("%s: sensors share %s; only the frame %r is read", path, topic, name)
@@ -159,10 +186,11 @@ def _command_rows(path: Path, topic: Topic, imu: Topic) -> Iterator[np.ndarray]:
 
     with BagReader(path) as bag:
         pairs = [
-            (b.recorded_s[::10], b.stamp_s[::10]) for b in read_packed(bag, imu.name, IMU_FLOATS)
+            (b.recorded_s[::10], (b.recorded_s if _broken_stamps(b) else b.stamp_s)[::10])
+            for b in read_packed(bag, imu.name, IMU_FLOATS)
         ]
         recorded_s, stamps = map(np.concatenate, zip(*pairs, strict=True))
-        ahead_s = median_filter(stamps - recorded_s, 5, mode="nearest") * stamps.any()
+        ahead_s = median_filter(stamps - recorded_s, 5, mode="nearest")
         messages = bag.messages([topic.name])
         while batch := list(islice(messages, CHUNK_SAMPLES)):
             twists = [(ns * 1e-9, getattr(message, "twist", message)) for _, ns, message in batch]
@@ -180,4 +208,4 @@ def _on_one_clock(chunks: Iterator[Chunk], path: Path, wheel: Topic) -> Iterator
         overlapped = overlapped or bool(((start_s <= stamps) & (stamps <= chunk.imu[-1, 0])).any())
         yield chunk
     if not overlapped:
-        raise ReckoningError(f"{path}: {wheel.name} and the IMU are stamped on different clocks")
+        raise OtherClockError(f"{path}: {wheel.name} and the IMU are stamped on different clocks")

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
+from formerreckoning_ros.recordings.geodesy import east_north_up, is_fix
 from formerreckoning_ros.recordings.ordering import in_order, stream_in_order
 from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Truth, truth_rows
 from reckoning_common.bags import BagReader, Topic, read_packed, stamp_seconds
@@ -31,7 +32,6 @@ POSITION_VARIANCE, ATTITUDE_VARIANCE = 7, 42
 LINEAR_VELOCITY, VELOCITY_VARIANCE = slice(43, 46), 49
 POSES_A_BLOCK = 1024  # few, because --init truth reads only the first block
 MOVING_MPS = 0.05
-WGS84_RADIUS_M, WGS84_ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3
 _TRUTH_NAME = re.compile(r"truth|mocap|vicon|optitrack|(^|[/_])gt($|[/_])", re.I)
 
 
@@ -67,10 +67,28 @@ def stream_bag_truth(
         yield from map(Truth.from_rows, ordered)
 
 
-def read_bag_poses(path: Path, topic_name: str) -> Truth:
-    """Return all the poses on a topic."""
+def truth_offset(
+    bag: BagReader, source: Topic | str | None, tree: FrameTree, base_frame: str
+) -> np.ndarray | None:
+    """Return where TF puts a GNSS antenna, or an Odometry's child frame, in the vehicle."""
+    if not isinstance(source, Topic):
+        return None
+    _, _, first = next(bag.messages([source.name]))
+    frame = (
+        first.header.frame_id if source.type == FIX_TYPE else getattr(first, "child_frame_id", "")
+    )
+    pose = tree.lookup(base_frame, frame)
+    return pose[:3, 3] if pose is not None and pose[:3, 3].any() else None
+
+
+def read_bag_poses(path: Path, name: str | None) -> Truth:
+    """Return all the poses on a topic: by default `odom` in any namespace, or the only Odometry."""
     with BagReader(path) as bag:
-        topic = bag.find_topic(*POSE_FLOATS, name=topic_name)
+        poses_on = [t.name for t in bag.topics_of(*POSE_FLOATS)]
+        ours = [each for each in poses_on if re.search(r"(?<!/wheel)/odom$", f"/{each}")]
+        name = name or ("/odom" if "/odom" in ours else ours[0] if len(ours) == 1 else None)
+        types = POSE_FLOATS if name else [ODOMETRY_TYPE]
+        topic = bag.find_topic(*types, name=name, option=f"{path}:/topic")
     poses = Truth.joined(list(stream_bag_truth(path, topic, FrameTree(), "base_link")))
     if poses is None:
         raise ReckoningError(f"{path}: {topic.name} holds no finite pose")
@@ -120,23 +138,14 @@ def _fix_rows(bag: BagReader, topic: Topic) -> Iterator[np.ndarray]:
     fixes = (
         (stamp_seconds(fix.header.stamp), fix.latitude, fix.longitude, fix.altitude)
         for _, _, fix in bag.messages([topic.name])
-        if fix.status.status >= 0 and abs(fix.latitude) + abs(fix.longitude) > 0
+        if fix.status.status >= 0
     )
     origin = None
     while block := list(islice(fixes, CHUNK_SAMPLES)):
-        t, latitude, longitude, altitude = np.array(block).T
-        latitude, longitude = np.radians(latitude), np.radians(longitude)
-        altitude = np.nan_to_num(altitude)  # a receiver without height says NaN
-        normal_m = WGS84_RADIUS_M / np.sqrt(1 - WGS84_ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
-        axial_m = (normal_m + altitude) * np.cos(latitude)
-        polar_m = (normal_m * (1 - WGS84_ECCENTRICITY_SQUARED) + altitude) * np.sin(latitude)
-        earth = np.column_stack([axial_m * np.cos(longitude), axial_m * np.sin(longitude), polar_m])
-        if origin is None:
-            angles = [np.pi / 2 - latitude[0], np.pi / 2 + longitude[0]]
-            origin = earth[0], altitude[0], Rotation.from_euler("xz", angles).inv()
-        local = origin[2].apply(earth - origin[0])
-        local[:, 2] = altitude - origin[1]  # height, not distance from the tangent plane
-        yield truth_rows(t, local)
+        rows = np.array(block)
+        if len(rows := rows[is_fix(rows[:, 1:])]):
+            origin = rows[0, 1:] if origin is None else origin
+            yield truth_rows(rows[:, 0], east_north_up(rows[:, 1:], origin))
 
 
 def _tf_rows(bag: BagReader, fixed: str, base: str, tree: FrameTree) -> np.ndarray:

@@ -27,7 +27,7 @@ from reckoning_common.bags import BagWriter, to_nanoseconds, write_bag, write_pa
 
 IMU_TOPIC, WHEEL_TOPIC, TRUTH_TOPIC = "/imu", "/wheel/odom", "/ground_truth"
 COMMAND_TOPIC = "/recorded_cmd_vel"  # not /cmd_vel, where playing the bag would drive a robot
-IMU_FRAME, TRUTH_FRAME = "imu_link", "world"
+IMU_FRAME, ANTENNA_FRAME, TRUTH_FRAME = "imu_link", "antenna_link", "world"
 UPRIGHT_COSINE = 0.9  # gravity within 25 degrees of z
 # Where the variances lie among the float64s of nav_msgs/Odometry.
 POSE_VARIANCES, TWIST_VARIANCES = 7 + 7 * np.arange(6), 49 + 7 * np.arange(6)
@@ -61,7 +61,8 @@ def write_recording(
         for rows in recording.commands():
             _write_commands(bag, rows[rows[:, 0] >= 0], base_frame)
         for truth in recording.stream_truth():
-            _write_truth(bag, truth, base_frame)
+            at_antenna = recording.truth_offset is not None and truth.quaternion is None
+            _write_truth(bag, truth, ANTENNA_FRAME if at_antenna else base_frame)
     return count
 
 
@@ -77,26 +78,33 @@ def write_odometry(
 def _write_mount(
     bag: BagWriter, recording: Recording, imu: np.ndarray, stamp_ns: int, base_frame: str
 ) -> None:
+    mounts = {IMU_FRAME: recording.mount or Mount()}
+    if recording.truth_offset is not None:
+        mounts[ANTENNA_FRAME] = Mount(xyz=tuple(recording.truth_offset.tolist()))
     gravity = imu[:, ACCEL].mean(axis=0)
     if recording.mount is None and gravity[2] < UPRIGHT_COSINE * np.linalg.norm(gravity):
         log.warning(
-            "%s: the IMU's z is not up and its mounting is unknown, so the bag has no /tf_static; "
+            "%s: the IMU's z is not up and its mounting is unknown, so /tf_static lacks it; "
             "give --set imu_mount_rpy=[R,P,Y] (`formerreckoning check` suggests it)",
             recording.name,
         )
-        return
-    mount = recording.mount or Mount()
-    quaternion = Rotation.from_euler("xyz", mount.rpy).as_quat()
-    transform = {
-        "header": bag.header(stamp_ns, base_frame),
-        "child_frame_id": IMU_FRAME,
-        "transform": {
-            "translation": dict(zip("xyz", mount.xyz, strict=True)),
-            "rotation": dict(zip("xyzw", quaternion, strict=True)),
-        },
-    }
-    bag.add_topic("/tf_static", TF_TYPE, latched=True)
-    bag.write("/tf_static", stamp_ns, bag.message(TF_TYPE, transforms=[transform]))
+        del mounts[IMU_FRAME]
+    transforms = [
+        {
+            "header": bag.header(stamp_ns, base_frame),
+            "child_frame_id": frame,
+            "transform": {
+                "translation": dict(zip("xyz", mount.xyz, strict=True)),
+                "rotation": dict(
+                    zip("xyzw", Rotation.from_euler("xyz", mount.rpy).as_quat(), strict=True)
+                ),
+            },
+        }
+        for frame, mount in mounts.items()
+    ]
+    if transforms:
+        bag.add_topic("/tf_static", TF_TYPE, latched=True)
+        bag.write("/tf_static", stamp_ns, bag.message(TF_TYPE, transforms=transforms))
 
 
 def _blank_odometry(count: int) -> np.ndarray:
@@ -123,7 +131,7 @@ def _write_commands(bag: BagWriter, command: np.ndarray, base_frame: str) -> Non
         write_packed(bag, COMMAND_TOPIC, template, to_nanoseconds(command[:, 0]), values)
 
 
-def _write_truth(bag: BagWriter, truth: Truth, base_frame: str) -> None:
+def _write_truth(bag: BagWriter, truth: Truth, frame: str) -> None:
     values = _blank_odometry(len(truth.t))
     values[:, :3] = truth.position
     values[:, TWIST_VARIANCES] = UNKNOWN_VARIANCE
@@ -136,6 +144,4 @@ def _write_truth(bag: BagWriter, truth: Truth, base_frame: str) -> None:
             values[:, LINEAR_VELOCITY] = rotation.apply(truth.velocity, inverse=True)
             values[:, TWIST_VARIANCES[:3]] = 0.0
     stampable = truth.t >= 0
-    write_odometry(
-        bag, TRUTH_TOPIC, (TRUTH_FRAME, base_frame), truth.t[stampable], values[stampable]
-    )
+    write_odometry(bag, TRUTH_TOPIC, (TRUTH_FRAME, frame), truth.t[stampable], values[stampable])

@@ -30,13 +30,15 @@ def oxts_folder(path: Path) -> Path | None:
 def open_kitti(oxts: Path, name: str) -> Recording:
     """Read an `extract` or a `sync` drive. Its stamps are taken as UTC."""
     stamps_path = oxts / "timestamps.txt"
-    lines = [(n, line.strip(' ",;\t')) for n, line in text_lines(stamps_path) if ":" in line]
-    lines = [(n, line) for n, line in lines if line[0].isdigit()]
-    t = parse_dates([line for _, line in lines], [n for n, _ in lines], stamps_path)
+    lines = {n: line.strip(' ",;\t') for n, line in text_lines(stamps_path) if ":" in line}
+    lines = {n: line for n, line in lines.items() if line[0].isdigit()}
+    t = parse_dates(lines, stamps_path)
     files = sorted(
         (file for file in (oxts / "data").iterdir() if file.stem.isdigit()),
         key=lambda file: int(file.stem),
     )
+    if len(t) < len(files) == len(stamps_path.read_bytes().splitlines()):
+        files = [files[n - 1] for n in lines]  # Some of KITTI's own stamps are blank lines.
     if len(files) != len(t) or not files:
         raise ReckoningError(f"{oxts}: {len(t)} stamps in timestamps.txt, {len(files)} data files")
     values = np.empty((len(files), OXTS_VALUES))

@@ -1,6 +1,7 @@
 """What a user can say about how to read a recording."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -15,3 +16,5 @@ class ReadOptions:
     base_frame: str = "base_link"
     units: str | None = None  # of a CSV log, such as 'ms,deg/s,g'
     columns: str | None = None  # of a CSV log, such as 't,ax,ay,az,gx,gy,gz'
+    # The sizes in SI that the settings give the "gyro" and the "accel". Rows come in those units.
+    imu_units: Mapping[str, float] = field(default_factory=dict)

@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from formerreckoning_ros.core.estimate import Fault
 from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Recording, Truth
 from reckoning_common.errors import ReckoningError
 
 LONG_STEP_S = 1.0  # a stamp further back than this may belong to a new clock
 STRAY_ROWS = 100  # KITTI's loggers misplace a few dozen rows at a time; a new clock, thousands
+PACE_SPANS, MOST_PACE = 5, 1.25
+UNIX_2001_S = 1e9  # a simulator's clock starts at zero
 
 log = logging.getLogger(__name__)
 
@@ -117,6 +120,23 @@ def tidy_truth(rows: np.ndarray, source: str) -> Truth | None:
     """Return the Truth of logged rows, or None if none has a position."""
     rows = in_order(rows, source, required=4)
     return Truth.from_rows(rows) if len(rows) else None
+
+
+def pace_fault(stamps: np.ndarray, received_s: np.ndarray) -> Fault | None:
+    """Compare the pace of stamps with that of the clock at which they were received."""
+    marks = np.linspace(0, len(stamps) - 1, PACE_SPANS + 1).astype(int)
+    waited_s = np.diff(received_s[marks])
+    if waited_s.min() < 0.5:
+        return None
+    pace = float(np.median(np.diff(stamps[marks]) / waited_s))  # a step of either clock has no say
+    on_wall_clock = bool(stamps[-1] > UNIX_2001_S)
+    if not (pace > MOST_PACE or (on_wall_clock and 0 < pace < 1 / MOST_PACE)):
+        return None
+    return Fault(
+        f"the stamps run at {pace:.2f} times real time; unless this is a simulation or a replay, "
+        "the driver's clock is wrong, and so is every turn",
+        is_error=on_wall_clock,
+    )
 
 
 def _on_one_clock(rows: np.ndarray, source: str) -> tuple[np.ndarray, float]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from typing_extensions import Self
 
-from formerreckoning_ros.core.estimate import IMU_WIDTH, TWIST_WIDTH, Mount, twist_rows
+from formerreckoning_ros.core.estimate import IMU_WIDTH, TWIST_WIDTH, Fault, Mount, twist_rows
 
 CHUNK_SAMPLES = 4096
 TRUTH_WIDTH = 11
@@ -114,6 +114,10 @@ class Recording:
     logged: Callable[[], Iterator[np.ndarray]] | None = None  # IMU rows with their faults left in
     truth_parts: Callable[[], Iterator[Truth]] | None = None  # if the source can stream its truth
     commands: Callable[[], Iterator[np.ndarray]] = ().__iter__  # blocks of sorted command rows
+    # Where in base_link a truth without attitudes was measured, such as a GNSS antenna.
+    truth_offset: np.ndarray | None = None
+    mount_advice: str = ""  # if TF lacks the IMU's frame but has a like one
+    stamp_fault: Fault | None = None  # that the recorder's clock shows
 
     @classmethod
     def from_arrays(
@@ -139,6 +143,15 @@ class Recording:
         rest = self.chunks()
         first = next(rest)
         return replace(self, chunks=lambda: chain([first], rest))
+
+    def scaled(self, gyro_size: float, accel_size: float) -> Self:
+        """Return the drive with its IMU's readings multiplied."""
+        sizes = np.repeat([1.0, gyro_size, accel_size], [1, 3, 3])
+
+        def chunks() -> Iterator[Chunk]:
+            return (Chunk(imu * sizes, wheel) for imu, wheel in self.chunks())
+
+        return replace(self, chunks=chunks, logged=None)
 
     def stream_truth(self) -> Iterator[Truth]:
         """Yield the truth in consecutive parts; nothing if there is none."""

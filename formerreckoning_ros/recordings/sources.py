@@ -1,5 +1,6 @@
 """Telling the kinds of recording apart, and finding them in folders."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from formerreckoning_ros.recordings.imu_csv import open_csv
+from formerreckoning_ros.recordings.imu_table import TABLE_SUFFIXES, open_imu_table, sensor_files
 from formerreckoning_ros.recordings.kitti import open_kitti, oxts_folder
 from formerreckoning_ros.recordings.npz import open_npz
 from formerreckoning_ros.recordings.options import ReadOptions
@@ -16,7 +17,6 @@ from formerreckoning_ros.recordings.truth_files import TRUTH_SUFFIXES, read_trut
 from reckoning_common.errors import ReckoningError
 
 BAG_SUFFIXES = (".bag", ".mcap", ".db3")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dat")
 EUROC_IMU = Path("mav0/imu0/data.csv")
 EUROC_TRUTH = Path("mav0/state_groundtruth_estimate0/data.csv")
 KINDS = "a bag, a KITTI drive (the folder with oxts in it), a CSV log or an npz file"
@@ -26,22 +26,32 @@ def open_recording(path: Path | str, **options: Any) -> Recording:
     """Open a drive of any kind. The options are the fields of ReadOptions."""
     path, asked = Path(path), ReadOptions(**options)
     name = recording_name(path)
-    truth_file = _truth_file(asked.truth, name)
+    source, topic = with_topic(asked.truth or "")
+    truth_file = _truth_file(source, name)
     if truth_file is None and (path / EUROC_TRUTH).is_file():
         truth_file = path / EUROC_TRUTH
     recording = _open(path, name, replace(asked, truth=None) if truth_file else asked)
     if truth_file is None:
         return recording
-    return replace(recording, truth=cache(lambda: read_truth_file(truth_file)), truth_parts=None)
+    truth = cache(lambda: read_truth_file(truth_file, topic))
+    return replace(recording, truth=truth, truth_parts=None, truth_offset=None)
+
+
+def with_topic(source: Path | str) -> tuple[str, str | None]:
+    """Split 'FILE:/topic' into its two parts; anything else has no topic."""
+    parts = re.fullmatch(r"(.+):(/[\w/]+)", str(source))
+    return (parts[1], parts[2]) if parts and Path(parts[1]).exists() else (str(source), None)
 
 
 def read_poses(path: Path, name: str) -> Truth:
-    """Read saved poses: a TUM file, a folder that holds NAME.tum, or a bag's /odom."""
+    """Read saved poses: a TUM file, a folder that holds NAME.tum, or a bag's odometry."""
+    source, topic = with_topic(path)
+    path = Path(source)
     if _is_bag(_existing(path)):
         from formerreckoning_ros.recordings.bag_truth import read_bag_poses
 
-        return read_bag_poses(path, "/odom")
-    return read_truth_file(_file_for(path, name))
+        return read_bag_poses(path, topic)
+    return read_truth_file(_file_for(path, name), topic)
 
 
 def recording_name(path: Path) -> str:
@@ -81,23 +91,29 @@ def _existing(path: Path) -> Path:
 def _is_bag(path: Path) -> bool:
     if not path.is_dir():
         return path.suffix in BAG_SUFFIXES or path.name == "metadata.yaml"
-    # A recorder that was killed leaves one storage file and no metadata.
-    return (path / "metadata.yaml").is_file() or [
-        each.suffix for each in path.iterdir() if not each.name.endswith(("-wal", "-shm"))
-    ] in ([".mcap"], [".db3"])
+    # A recorder that was killed leaves no metadata, only NAME_0.mcap, NAME_1.mcap and so on.
+    files = [each for each in path.iterdir() if not each.name.endswith(("-wal", "-shm"))]
+    kinds = {(re.sub(r"_\d+$", "", each.stem), each.suffix) for each in files}
+    one_bag = len(kinds) == 1 and kinds.pop()[1] in (".mcap", ".db3")
+    is_split = any(each.stem == f"{path.resolve().name}_0" for each in files)
+    return (path / "metadata.yaml").is_file() or (one_bag and (len(files) == 1 or is_split))
 
 
 def _is_recording(path: Path) -> bool:
     if path.name.startswith("."):
         return path.name == ".." and _is_recording(path.resolve())
     if path.is_dir():
-        return _is_bag(path) or oxts_folder(path) is not None or (path / EUROC_IMU).is_file()
+        return _is_bag(path) or oxts_folder(path) is not None or _holds_tables(path)
     return path.suffix.lower() in (".npz", ".csv", ".tsv", *BAG_SUFFIXES)
+
+
+def _holds_tables(folder: Path) -> bool:
+    return (folder / EUROC_IMU).is_file() or bool(sensor_files(folder))
 
 
 def _open(path: Path, name: str, options: ReadOptions) -> Recording:
     suffix = _existing(path).suffix.lower()
-    is_table = (path / EUROC_IMU).is_file() or (path.is_file() and suffix in TABLE_SUFFIXES)
+    is_table = _holds_tables(path) if path.is_dir() else suffix in TABLE_SUFFIXES
     if (options.units or options.columns) and not is_table:
         raise ReckoningError(f"{path}: --units and --columns are for CSV logs")
     if _is_bag(path):
@@ -115,7 +131,7 @@ def _open(path: Path, name: str, options: ReadOptions) -> Recording:
         raise ReckoningError(f"{path}: wheels and commands are read from bags and npz files only")
     if oxts:
         return open_kitti(oxts, name)
-    return open_csv(path / EUROC_IMU if path.is_dir() else path, name, options)
+    return open_imu_table(path / EUROC_IMU if (path / EUROC_IMU).is_file() else path, name, options)
 
 
 def _truth_file(truth: str | None, name: str) -> Path | None:

@@ -1,68 +1,73 @@
-"""Truth from a file of its own: TUM poses, a table with named columns (EuRoC's too), or npz."""
+"""Truth from a file of its own: TUM poses, a table of poses or GNSS fixes, or npz."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from formerreckoning_ros.recordings.columns import beside, choose, unit_size, with_ros_names
+from formerreckoning_ros.recordings.geodesy import east_north_up, is_fix
 from formerreckoning_ros.recordings.npz import read_npz_truth
 from formerreckoning_ros.recordings.ordering import tidy_truth
 from formerreckoning_ros.recordings.recording import Truth, truth_rows
-from formerreckoning_ros.recordings.stamps import PER_SECOND, read_stamped, typical_step
+from formerreckoning_ros.recordings.stamps import read_stamped
 from reckoning_common.errors import ReckoningError
-from reckoning_common.tables import Table, open_table
+from reckoning_common.tables import open_table
 
-TRUTH_SUFFIXES = (".tum", ".txt", ".csv", ".npz")
-TUM_WIDTH = 8
+TRUTH_SUFFIXES = (".tum", ".txt", ".csv", ".pos", ".npz")
+TUM_NAMES = ("t", "x", "y", "z", "qx", "qy", "qz", "qw")
 LONGEST_STEP_S = 2.0  # poses further apart than this are taken to be stamped in a smaller unit
+HOW = "choose one as in FILE:/topic"
 
 
-def read_truth_file(path: Path) -> Truth:
-    """Read stamped poses (t x y z qx qy qz qw) or positions (t x y z)."""
-    truth = read_npz_truth(path) if path.suffix.lower() == ".npz" else _read_table(path)
+def read_truth_file(path: Path, topic: str | None = None) -> Truth:
+    """Read stamped poses, positions or fixes; in an export of several topics, those of `topic`."""
+    truth = read_npz_truth(path) if path.suffix.lower() == ".npz" else _read_table(path, topic)
     if truth is None:
         raise ReckoningError(f"{path}: holds no true positions")
     return truth
 
 
-def _read_table(path: Path) -> Truth | None:
-    table = open_table(path)
-    values, _ = read_stamped(table, _columns(table))
-    step = typical_step(values[:, 0])
-    if 2 * len(np.unique(values[:, 0])) < len(values):
-        raise ReckoningError(f"{path}: most stamps repeat; they were saved with too few digits")
-    fitting = (count for count in PER_SECOND.values() if step / count <= LONGEST_STEP_S)
-    quaternion = values[:, 4:] if values.shape[1] == TUM_WIDTH else None
-    if quaternion is not None:
-        lengths = np.linalg.norm(quaternion, axis=1)
-        if (abs(lengths - 1) > 0.05).any() and (lengths > 0).any():
-            worst = int(np.nanargmax(abs(lengths - 1)))
-            raise ReckoningError(
-                f"{path}: pose {worst + 1} has a quaternion of length {lengths[worst]:.3g}; "
-                "the columns must be t x y z qx qy qz qw"
-            )
-        if (quaternion == quaternion[0]).all():  # a placeholder beside mere positions
-            quaternion = None
-    stamps = values[:, 0] / next(fitting, 1.0)
-    return tidy_truth(truth_rows(stamps, values[:, 1:4], quaternion), str(path))
-
-
-def _columns(table: Table) -> list[int]:
-    """Go by the header where it names the columns, else by the TUM format's order."""
-    time = table.find("t", "t s", "time", "time s", "timestamp", "timestamp s", "timestamp ns")
-    position = [
-        table.find(a, f"{a} m", f"t{a}", f"p{a}", f"pos {a}", f"position {a}", f"p_RS_R_{a} m")
-        for a in "xyz"
-    ]
-    attitude = [table.find(f"q{a}", f"quat {a}", f"orientation {a}", f"q_RS_{a}") for a in "xyzw"]
-    if None in attitude and attitude != [None] * 4:
-        raise ReckoningError(f"{table.path}: has some of the columns qx, qy, qz and qw but not all")
-    named = [time, *position, *(attitude if None not in attitude else [])]
-    if None not in named:
-        return [column for column in named if column is not None]
-    geodetic = table.find("lat", "latitude", "lat deg", "latitude deg") is not None
-    if table.width not in (4, TUM_WIDTH) or geodetic:
+def _read_table(path: Path, topic: str | None) -> Truth | None:
+    table = with_ros_names(open_table(path))
+    place = choose(table, "position", "x", topic, HOW)
+    fix = None if place else choose(table, "latitude", "", topic, HOW)
+    if not (place or fix or topic) and table.width in (4, len(TUM_NAMES)):
+        table = replace(table, names=TUM_NAMES[: table.width])
+        place = choose(table, "position", "x", None, HOW)
+    own = getattr(place or fix, "topic", "")
+    fields = [("position", a) for a in "xyz"] + [("attitude", a) for a in "xyzw"]
+    if fix:
+        fields = [(name, "") for name in ("latitude", "longitude", "altitude", "status")]
+    found = [beside(table, quantity, own, axis)[:1] for quantity, axis in fields]
+    if not ((place or fix) and found[0] and found[1]):
         raise ReckoningError(
-            f"{table.path}: its {table.width} columns are not stamped poses in metres "
-            "(t x y z qx qy qz qw, or t x y z)"
+            f"{path}: its {table.width} columns are not stamped poses (t x y z qx qy qz qw, or "
+            "t x y z), and it names no latitude and longitude"
         )
-    return list(range(table.width))
+    if any(found[3:]) and not all(found[3:]):
+        raise ReckoningError(f"{path}: has some of the columns qx, qy, qz and qw but not all")
+    read = read_stamped(table, [each[0] for each in found if each], LONGEST_STEP_S)
+    t, values = read[:, 0], np.zeros((len(read), len(fields)))
+    values[:, [bool(each) for each in found]] = read[:, 1:]
+    if fix:
+        t, values = (each[is_fix(values) & ~(values[:, 3] < 0)] for each in (t, values))
+        if not len(t) or (abs(values[:, :2]) > (90, 360)).any():
+            raise ReckoningError(f"{path}: has no fixes, or they are not in decimal degrees")
+        return tidy_truth(truth_rows(t, east_north_up(values[:, :3], values[0, :3])), str(path))
+    whole = np.isfinite(values).all(axis=1)
+    t, position, quaternion = t[whole], values[whole, :3], values[whole, 3:]
+    lengths = np.linalg.norm(quaternion, axis=1)
+    if lengths.any() and (abs(lengths - 1) > 0.05).any():
+        worst = abs(lengths - 1).argmax()
+        raise ReckoningError(
+            f"{path}: pose {worst + 1} has a quaternion of length {lengths[worst]:.3g}; "
+            "the columns must be t x y z qx qy qz qw"
+        )
+    size = unit_size(found[0][0].unit or "m", "position")
+    if not size:
+        raise ReckoningError(f"{path}: positions must be in m, cm or mm, not {found[0][0].unit}")
+    placeholder = (quaternion == quaternion[:1]).all()  # beside mere positions
+    return tidy_truth(
+        truth_rows(t, size * position, None if placeholder else quaternion), str(path)
+    )

@@ -29,6 +29,7 @@ class PackedBlock:
     recorded_s: NDArray[np.float64]
     values: NDArray[np.float64]  # (messages, floats), in the order of the type's fields
     frame_ids: NDArray[np.bytes_]
+    overflowed: bool  # whether a stamp's nanosec is a second or more
     first: Any  # the first message, decoded
 
 
@@ -42,6 +43,7 @@ def read_packed(
         sizes = np.fromiter(map(len, payloads), np.int64, len(batch))
         stamp_s, values = np.empty(len(batch)), np.empty((len(batch), floats))
         frame_ids = np.zeros(len(batch), f"S{max(1, sizes.max() - FRAME_OFFSET - 8 * floats)}")
+        overflowed = False
         for size in np.unique(sizes):  # one size, unless the frame names change
             rows = np.flatnonzero(sizes == size)
             alike = payloads if len(rows) == len(batch) else [payloads[row] for row in rows]
@@ -51,13 +53,15 @@ def read_packed(
             end = size if bag.is_ros1 else size - (size - 4) % 8  # CDR may pad its end
             stamp = table[:, STAMP_OFFSET : STAMP_OFFSET + 8].view(f"{order}i4")
             stamp_s[rows] = stamp[:, 0] + stamp[:, 1] * 1e-9
+            overflowed |= bool(((stamp[:, 1] < 0) | (stamp[:, 1] > NANOSECONDS)).any())
             values[rows] = table[:, end - 8 * floats : end].view(f"{order}f8")
             length = table[:, FRAME_LENGTH_OFFSET:FRAME_OFFSET].view(f"{order}u4")
             text = table[:, FRAME_OFFSET : FRAME_OFFSET + max(1, int(length.max()))]
             text = text * (np.arange(text.shape[1]) < length)
             frame_ids[rows] = text.view(f"S{text.shape[1]}")[:, 0]
         first = bag.decode(topic, payloads[0])
-        yield PackedBlock(stamp_s, np.array(recorded_ns) * 1e-9, values, frame_ids, first)
+        recorded_s = np.array(recorded_ns) * 1e-9
+        yield PackedBlock(stamp_s, recorded_s, values, frame_ids, overflowed, first)
 
 
 def write_packed(

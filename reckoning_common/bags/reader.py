@@ -1,5 +1,6 @@
 """Streamed reading of ROS 1 bags, ROS 2 bag folders and bare .mcap or .db3 files."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from rosbags.interfaces import Connection, ConnectionExtRosbag1, QosDurability
 from rosbags.typesys.store import Typestore
 from typing_extensions import Self
 
+from reckoning_common.bags.cut_mcap import CutMcap
 from reckoning_common.bags.types import embedded_types, ros2_types
 from reckoning_common.errors import ReckoningError
 
@@ -56,11 +58,16 @@ class BagReader:
         self._decoders: dict[str, tuple[Typestore, str]] = {}
 
     def __enter__(self) -> Self:
-        source = self._source()
+        if not self.path.exists():
+            raise ReckoningError(f"{self.path}: no such file or folder")
+        if not is_bag(self.path):
+            raise ReckoningError(
+                f"{self.path}: not a bag (a folder with metadata.yaml, .mcap, .db3 or .bag)"
+            )
         with self._naming_damage():
-            self._reader = rosbag1.Reader(source) if self.is_ros1 else rosbag2.Reader(source)
-            self._reader.open()
-        for connection in self._reader.connections:
+            self._parts = self._open_parts()
+        self._connections = [each for part in self._parts for each in part.connections]
+        for connection in self._connections:
             known = self.topics.get(connection.topic)
             self.topics[connection.topic] = Topic(
                 connection.topic,
@@ -71,17 +78,18 @@ class BagReader:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._reader.close()
+        for part in self._parts:
+            part.close()
 
     @property
     def start_ns(self) -> int:
         """When the first message was recorded."""
-        return self._reader.start_time
+        return min(part.start_time for part in self._parts)
 
     @property
     def end_ns(self) -> int:
         """When the last message was recorded."""
-        return self._reader.end_time - 1
+        return max(part.end_time for part in self._parts) - 1
 
     def topics_of(self, *types: str) -> list[Topic]:
         """Return the topics of these types that hold messages."""
@@ -114,14 +122,13 @@ class BagReader:
 
     def raw(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
         """Yield (topic, nanoseconds, bytes as stored)."""
-        connections = [each for each in self._reader.connections if each.topic in topics]
-        if not connections:
-            return
-        missing = sum(each.msgcount for each in connections)
+        missing = sum(each.msgcount for each in self._connections if each.topic in topics)
         with self._naming_damage():
-            for connection, recorded_ns, data in self._reader.messages(connections):
-                missing -= 1
-                yield connection.topic, recorded_ns, data
+            for part in self._parts:
+                wanted = [each for each in part.connections if each.topic in topics]
+                for connection, recorded_ns, data in part.messages(wanted) if wanted else ():
+                    missing -= 1
+                    yield connection.topic, recorded_ns, data
         if missing > 0:
             raise ReckoningError(
                 f"{self.path}: the bag is truncated or damaged: "
@@ -154,7 +161,7 @@ class BagReader:
         return ros2_types(self._definitions)
 
     def _add_decoder(self, topic: str) -> tuple[Typestore, str]:
-        connection = next(each for each in self._reader.connections if each.topic == topic)
+        connection = next(each for each in self._connections if each.topic == topic)
         with self._naming_damage(f"the definition of {connection.msgtype}"):
             store = embedded_types(connection) or self._ros2_types
         if connection.msgtype not in store.fielddefs:
@@ -162,30 +169,46 @@ class BagReader:
         self._decoders[topic] = store, connection.msgtype
         return self._decoders[topic]
 
-    def _source(self) -> Path:
-        """Return what to open: a recorder that was killed leaves storage but no metadata."""
-        if not self.path.exists():
-            raise ReckoningError(f"{self.path}: no such file or folder")
-        if not is_bag(self.path):
-            raise ReckoningError(
-                f"{self.path}: not a bag (a folder with metadata.yaml, .mcap, .db3 or .bag)"
-            )
-        if self.path.is_file() or (self.path / "metadata.yaml").is_file():
-            return self.path
-        files = _storage_files(self.path)
-        if len(files) > 1:
+    def _open_parts(self) -> list[Any]:
+        """Open the bag whole, or else file by file: a killed recorder leaves no sound metadata."""
+        if self.is_ros1:
+            return [_opened(rosbag1.Reader(self.path))]
+        files = _storage_files(self.path) if self.path.is_dir() else [self.path]
+        if (self.path / "metadata.yaml").is_file():
+            try:
+                return [_opened(rosbag2.Reader(self.path))]
+            except Exception:
+                if not files or not self._holds_all_it_lists():
+                    raise
+        if len({re.sub(r"_\d+$", "", file.stem) for file in files}) > 1:
             raise ReckoningError(
                 f"{self.path}: {len(files)} bag files but no metadata.yaml; "
                 "name one of them, or run `ros2 bag reindex` if they are one recording"
             )
-        return files[0]
+        parts = []
+        for file in files:
+            try:
+                parts.append(_opened(rosbag2.Reader(file)))
+            except Exception:
+                cut = CutMcap(file) if file.suffix == ".mcap" else None
+                if not cut or not (cut.connections or parts):
+                    raise
+                parts += [cut] * bool(cut.connections)
+        return parts
+
+    def _holds_all_it_lists(self) -> bool:
+        """Whether the metadata's files are all there, and hold plain messages."""
+        text = (self.path / "metadata.yaml").read_text(errors="replace")
+        listed = re.findall(r"^\s*- (?:path: )?['\"]?(.*\.(?:mcap|db3))['\"]?$", text, re.M)
+        compressed = re.search(r"compression_mode: *['\"]?message", text, re.I)
+        return not compressed and all((self.path / Path(name).name).is_file() for name in listed)
 
     @contextmanager
     def _naming_damage(self, part: str = "the bag") -> Iterator[None]:
         # Damaged bytes surface as errors of sqlite, zstd, lz4, struct, YAML or rosbags itself.
         try:
             yield
-        except PermissionError:
+        except (PermissionError, ReckoningError):
             raise
         except Exception as error:
             raise self._damage(part, error) from error
@@ -198,7 +221,13 @@ class BagReader:
 
 
 def _storage_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix in STORAGE_SUFFIXES)
+    files = (path for path in folder.iterdir() if path.suffix in STORAGE_SUFFIXES)
+    return sorted(files, key=lambda path: (len(path.name), path.name))  # _9 before _10
+
+
+def _opened(reader: Any) -> Any:
+    reader.open()
+    return reader
 
 
 def _short(message_type: str) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from mcap.writer import CompressionType, Writer
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
@@ -91,9 +92,10 @@ def test_topic_errors_list_the_choices(tmp_path):
             bag.find_topic("nav_msgs/msg/Odometry")
 
 
-@pytest.mark.parametrize("storage", ["mcap", "db3"])
-@pytest.mark.parametrize("kept", [0.0, 0.5, 0.9])
-def test_a_truncated_bag_is_called_so(tmp_path, storage, kept):
+@pytest.mark.parametrize(
+    ("storage", "kept"), [("mcap", 0.0), ("mcap", 0.5), ("db3", 0.0), ("db3", 0.5), ("db3", 0.9)]
+)
+def test_a_truncated_bag_with_nothing_intact_is_called_so(tmp_path, storage, kept):
     path = tmp_path / "bag"
     if storage == "mcap":
         write_imu_bag(path)
@@ -106,6 +108,43 @@ def test_a_truncated_bag_is_called_so(tmp_path, storage, kept):
     file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
     with pytest.raises(ReckoningError, match="truncated or damaged"), BagReader(path) as bag:
         list(bag.raw(["/imu"]))
+
+
+def write_mcap(path, first, compression):
+    with path.open("wb") as file:
+        writer = Writer(file, chunk_size=4000, compression=compression)
+        writer.start("ros2")
+        channel = writer.register_channel(
+            "/count", "cdr", writer.register_schema("demo/msg/Count", "ros2msg", b"int32 n")
+        )
+        for n in range(first, first + 1000):
+            writer.add_message(channel, n, b"\0\1\0\0" + n.to_bytes(4, "little"), n)
+        writer.finish()
+
+
+@pytest.mark.parametrize("compression", list(CompressionType))
+@pytest.mark.parametrize("tail", [b"", bytes(5000), b"\xff" * 5000], ids=["cut", "zeros", "junk"])
+def test_the_intact_part_of_a_split_bag_outlives_a_power_failure(
+    tmp_path, caplog, compression, tail
+):
+    for part in range(12):
+        write_mcap(last := tmp_path / f"bag_{part}.mcap", 1000 * part, compression)
+    last.write_bytes(last.read_bytes()[: last.stat().st_size * 2 // 3] + tail)
+    with BagReader(tmp_path) as bag:
+        counts = [message.n for _, _, message in bag.messages(["/count"])]
+        assert (bag.topics["/count"].count, bag.end_ns) == (len(counts), counts[-1])
+    assert counts == list(range(len(counts)))
+    assert 11_500 < len(counts) < 12_000
+    assert "bag_11.mcap was cut off" in caplog.text
+
+
+@pytest.mark.parametrize("spoil", [lambda text: "", lambda text: text.replace(": mcap", ': ""')])
+def test_a_bag_with_empty_or_reindexed_metadata_opens(tmp_path, spoil):
+    write_imu_bag(tmp_path / "bag")
+    metadata = tmp_path / "bag/metadata.yaml"
+    metadata.write_text(spoil(metadata.read_text()))
+    with BagReader(tmp_path / "bag") as bag:
+        assert len(list(bag.raw(["/imu"]))) == 50
 
 
 def test_a_short_message_is_refused_not_misread(tmp_path):

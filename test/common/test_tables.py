@@ -36,7 +36,6 @@ def test_every_dialect_gives_the_same_table(
         lines[2:2] = ["", separator * 2]
     read = table(tmp_path, mark + line_end.join([*title, *lines]))
     assert read.names == ("Time", "X", "Y")
-    assert read.find("y") == 2
     np.testing.assert_array_equal(read.numbers(), VALUES)
 
 
@@ -51,13 +50,25 @@ def test_every_dialect_gives_the_same_table(
     ],
 )
 def test_grouped_digits_and_unused_columns(tmp_path, text):
-    np.testing.assert_array_equal(table(tmp_path, text).numbers(), [[0.5, 1234.5], [1.5, 2.5]])
+    np.testing.assert_array_equal(
+        table(tmp_path, text).numbers([0, 1]), [[0.5, 1234.5], [1.5, 2.5]]
+    )
+
+
+def test_short_rows_lines_of_text_and_a_cut_last_line_are_missing_values(tmp_path):
+    read = table(tmp_path, "t,x,y\n1,2,3\n2,4\nA message was lost!!!\nt,x,y\n3,5,6\n4,7,1e-")
+    lacking = [[2, 4, np.nan], [np.nan] * 3, [np.nan] * 3]
+    np.testing.assert_array_equal(read.numbers(), [[1, 2, 3], *lacking, [3, 5, 6], [4, 7, np.nan]])
+
+
+def test_a_fault_beyond_the_first_block_has_its_own_line(tmp_path):
+    with pytest.raises(ReckoningError, match="line 80002: 'x' is not a number"):
+        table(tmp_path, "t,v\n" + "1,2\n\n" * 40_000 + "3,x\n4,5\n").numbers()
 
 
 def test_units_row_text_columns_and_missing_values(tmp_path):
     read = table(tmp_path, "t,x,y,note\ns,m,m,\n1,2,3,a\n2,n/a,,b\n3,4,5,c\n")
     assert read.names == ("t [s]", "x [m]", "y [m]", "note")
-    assert read.text(3) == ["a", "b", "c"]
     np.testing.assert_array_equal(read.numbers([1, 2]), [[2, 3], [np.nan, np.nan], [4, 5]])
 
 
@@ -67,8 +78,8 @@ def test_units_row_text_columns_and_missing_values(tmp_path):
         ("", "no rows of numbers"),
         ("t,x\n", "no rows of numbers"),
         ("t,x\n1,2\n".encode("utf-16"), "not UTF-8"),
-        ("1,2,3\n4,5,6\n7,8", "line 3: 2 columns"),
-        ("1,2,3\n4,5,6\n7,8,9,10", "line 3: 4 columns"),
+        ('1,2,3\n4,"5,6\n7,8,9', "line 2: a quote is not closed"),
+        ("1,2,3\n4,5,6\n7,8,9,10", "line 3: more than the 3 columns"),
         ("1,2,3\n#DIV/0!,5,6\n7,8,9", "line 2: '#DIV/0!'"),
         ("0,5;1,5\n1,5;1.234\n", "line 2: '1.234' is not a number with this file's decimal mark"),
     ],

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -104,6 +105,31 @@ def test_one_bad_input_in_a_folder_spoils_only_itself(bag, capsys):
     assert command("run", ".", "--out", "out", "--no-network") == 1
     assert "a_in_feet: the accelerometer reads 32." in capsys.readouterr().err
     assert sorted(path.name for path in Path("out").iterdir()) == ["b.params.yaml", "b.tum"]
+
+
+@pytest.mark.parametrize("header", ["t,gx,gy,gz,ax,ay,az", "t,gx (deg/s),gy,gz,ax (g),ay,az"])
+def test_other_units_are_converted_exactly_once(bag, header):
+    imu = open_recording(bag).load().imu
+    rows = imu * [1, *[180 / np.pi] * 3, *[1 / 9.80665] * 3]
+    np.savetxt("log.csv", rows, delimiter=",", header=header)
+    save_npz("si.npz", imu)
+    assert command("run", "si.npz", "--out", "si", "--no-network") == 0
+    for unit in ("auto", "g"):
+        options = ["--set", "gyro_unit=deg/s", "--set", f"accel_unit={unit}"]
+        assert command("convert", "log.csv", "--out", f"bag_{unit}", *options) == 0
+        np.testing.assert_allclose(open_recording(f"bag_{unit}").load().imu, imu, atol=1e-6)
+        assert command("run", "log.csv", "--out", unit, "--no-network", *options) == 0
+        np.testing.assert_allclose(
+            np.loadtxt(f"{unit}/log.tum"), np.loadtxt("si/si.tum"), atol=1e-4
+        )
+
+
+def test_run_tells_of_a_fault_that_has_passed(bag, caplog):
+    imu = open_recording(bag).load().imu
+    imu[1000:1200, 1:] = imu[1000, 1:]
+    save_npz("frozen.npz", imu)
+    assert command("run", "frozen.npz", "--out", "out", "--no-network") == 0
+    assert re.search(r"frozen: at 10\.\d-1[12]\.\d s: the IMU is frozen", caplog.text)
 
 
 def test_eval_reports_three_methods_and_scores_saved_poses_alike(bag, capsys):

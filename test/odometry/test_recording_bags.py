@@ -7,10 +7,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.estimate import Mount
+from formerreckoning_ros.evaluation.methods import compare_with_truth, true_trajectory
+from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.recordings import Recording, Truth, open_recording
 from formerreckoning_ros.recordings.convert import write_recording
 from formerreckoning_ros.recordings.simulator import simulate
 from formerreckoning_ros.recordings.simulator_scenario import Scenario
+from formerreckoning_ros.recordings.sources import read_poses
 from reckoning_common.bags import write_bag
 from reckoning_common.errors import ReckoningError
 
@@ -166,3 +169,84 @@ def test_commands_count_from_their_arrival_on_the_imus_clock(tmp_path, kind):
     write_recording(recording, tmp_path / "again")
     again = open_recording(tmp_path / "again", command_topic="/recorded_cmd_vel")
     np.testing.assert_allclose(next(again.commands()), next(recording.commands()))
+
+
+def write_stamped(path, stamp_of, frames=("imu",)):
+    """Ten seconds at 50 Hz, recorded on the wall clock."""
+    with write_bag(path) as bag:
+        write_tf(bag, "/tf_static", 0, "base_link", "imu_link", {}, QUARTER_TURN)
+        bag.add_topic("/odom", "nav_msgs/msg/Odometry")
+        for index in range(500):
+            at = 1_700_000_000 * SECOND + index * SECOND // 50
+            stamp = dict(zip(("sec", "nanosec"), stamp_of(at), strict=True))
+            header = {"stamp": stamp, "frame_id": frames[index % len(frames)]}
+            bag.write("/imu", at, bag.message("sensor_msgs/msg/Imu", header=header))
+    return path
+
+
+def test_stamps_whose_nanosec_overflows_give_way_to_the_recorders(tmp_path):
+    read = open_recording(write_stamped(tmp_path / "bag", lambda at: (at // SECOND, at % 2**32)))
+    assert "nanosec" in read.stamp_fault.text
+    np.testing.assert_allclose(np.diff(read.load().imu[:, 0]), np.full(499, 0.02), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("start_s", "pace", "said"),
+    [
+        (1_700_000_000, 2, "2.00 times"),
+        (1_700_000_000, 0.5, "0.50 times"),
+        (0, 0.5, None),
+        (0, 1, None),
+    ],
+)
+def test_stamps_that_outrun_the_recorder_are_named_and_a_slow_simulator_is_not(
+    tmp_path, start_s, pace, said
+):
+    def stamp_of(at):
+        return divmod(start_s * SECOND + round(pace * (at % (100 * SECOND))), SECOND)
+
+    fault = open_recording(write_stamped(tmp_path / "bag", stamp_of)).stamp_fault
+    assert (said in fault.text and fault.is_error) if said else fault is None
+
+
+def test_a_like_frame_is_named_and_a_silent_wheel_topic_is_done_without(tmp_path, caplog):
+    frames = ["/rover/base_link/imu_sensor", "rover/base_link/imu_sensor"]
+    path = write_stamped(tmp_path / "bag", lambda at: divmod(at, SECOND), frames)
+    read = open_recording(path, wheel_topic="odom")
+    assert "but has imu_link (rpy [0.0, 0.0, 1.5708])" in read.mount_advice
+    assert [len(rows) for rows in read.load()] == [500, 0]
+    assert "/odom is silent" in caplog.text
+    with pytest.raises(ReckoningError, match="messages on /odon"):
+        open_recording(path, wheel_topic="/odon")
+
+
+def test_saved_poses_are_found_in_a_namespace_or_by_their_topic(tmp_path):
+    with write_bag(tmp_path / "bag") as bag:
+        for x, topic in enumerate(("/rover/wheel/odom", "/rover/odom", "/rover/odometry/filtered")):
+            pose = {"pose": {"position": {"x": x}, "orientation": {"w": 1}}}
+            bag.write(topic, 1, bag.message("nav_msgs/msg/Odometry", pose=pose))
+    assert read_poses(tmp_path / "bag", "").position[0, 0] == 1
+    assert read_poses(tmp_path / "bag:/rover/odometry/filtered", "").position[0, 0] == 2
+
+
+def test_a_gnss_truth_is_scored_at_its_antenna_also_after_convert(tmp_path):
+    t = 1 + np.arange(100) / 50
+    with write_bag(tmp_path / "bag") as bag:
+        write_imu(bag)
+        write_tf(bag, "/tf_static", 0, "base_link", "gps", {"x": 0.8, "z": 1}, {"w": 1})
+        for stamp in t:  # The robot turns on the spot, on the equator.
+            at, north, east = (
+                round(stamp * SECOND),
+                0.8 * np.sin(3 * stamp),
+                0.8 * np.cos(3 * stamp),
+            )
+            fix = {"latitude": north / 110_574, "longitude": 9 + east / 111_320}
+            header = bag.header(at, "gps")
+            bag.write("/fix", at, bag.message("sensor_msgs/msg/NavSatFix", header=header, **fix))
+    write_recording(open_recording(tmp_path / "bag"), tmp_path / "again")
+    turning = Trajectory(
+        t, np.zeros((100, 3)), Rotation.from_rotvec(np.outer(3 * t, [0, 0, 1])).as_quat()
+    )
+    for name in ("bag", "again"):
+        read = open_recording(tmp_path / name)
+        assert compare_with_truth(turning, true_trajectory(read), read, 0.0).scores.rmse_m < 1e-3

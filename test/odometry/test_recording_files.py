@@ -125,7 +125,7 @@ def test_csv_with_dates(tmp_path, date):
 @pytest.mark.parametrize(
     ("header", "scales", "message"),
     [
-        ("t,gx,gy,gz,ax,ay,az", [1, 1, 1, 1, *[1 / G] * 3], "other units need --units"),
+        ("t,gx,gy,gz,ax,ay,az", [1, 1, 1, 1, *[1000 / G] * 3], "other units need --units"),
         ("t,gx,gy,gz,ax,ay,az", [1, *[1 / DEG] * 3, 1, 1, 1], "--units deg/s"),
         ("t,gx,gy,gz,ax,ay,az", [0, *SI[1:]], "too few digits"),
         ("t,gx,gy,gz,ax,ay,mz", SI, "no accel z column"),
@@ -165,7 +165,7 @@ def test_tum_truth_from_a_spreadsheet_gives_the_start(tmp_path):
     [
         ("1 0 0 0 0 1 0 0 0 0 1 0\n" * 3, "12 columns are not stamped poses"),
         ("0 1 2 3 4 5 6 7\n1 1 2 3 4 5 6 7\n", "quaternion of length"),
-        ("t,lat,lon,alt\n0,49.1,8.4,100\n1,49.2,8.4,100\n", "not stamped poses in metres"),
+        ("t,lat,lon,alt\n0,4906.1,824.4,100\n1,4906.2,824.4,100\n", "not in decimal degrees"),
     ],
 )
 def test_other_tables_are_not_taken_for_truth(tmp_path, text, message):
@@ -218,6 +218,16 @@ def test_kitti_folder_saved_on_windows(tmp_path):
     (data / "0000000011.txt").unlink()
     with pytest.raises(ReckoningError, match=r"12 stamps in timestamps.txt, 11 data files"):
         open_recording(path)
+
+
+def test_a_blank_kitti_stamp_loses_only_its_own_sample(tmp_path):
+    (tmp_path / "oxts/data").mkdir(parents=True)
+    stamps = ["" if i in (3, 9) else f"2011-09-26 13:08:20.{i}00000000" for i in range(10)]
+    (tmp_path / "oxts/timestamps.txt").write_text("\n".join(stamps) + "\n")
+    for index in range(10):
+        (tmp_path / f"oxts/data/{index:010d}.txt").write_text(f"{index} " * 30)
+    imu = open_recording(tmp_path).load().imu
+    assert imu[:, 1].tolist() == (10 * (imu[:, 0] % 1)).round().tolist() == [0, 1, 2, 4, 5, 6, 7, 8]
 
 
 def test_real_kitti_folders_equal_the_arrays(tmp_path, shared_data):

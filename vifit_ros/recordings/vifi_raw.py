@@ -3,7 +3,6 @@
 The layout was read from the authors' code; no real file has been tried.
 """
 
-import csv
 import logging
 import re
 from collections.abc import Iterator
@@ -177,18 +176,13 @@ def _given_offsets(path: Path) -> dict[str | None, float]:
 
 def _inertial(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Return the accelerometer's rows, each with the latest gyroscope and magnetometer values."""
-    table = open_table(path)  # for its separator and decimal mark: the rows differ in length
-    lines: dict[str, dict[int, list[str]]] = {"ACCEL": {}, "GYRO": {}, "MAG": {}}
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        for number, row in enumerate(csv.reader(file, delimiter=table.separator), 1):
-            if len(row) >= 5 and (kind := row[1].strip().upper()) in lines:
-                lines[kind][number] = row
+    table = open_table(path)
+    cells = replace(table, width=5).cells(range(5), ragged=True)
+    kinds = cells.pop(1).astype(str).str.strip().str.upper()
     for kind in ("ACCEL", "GYRO"):
-        if not lines[kind]:
+        if not (kinds == kind).any():
             raise ReckoningError(f"{path} has no rows of Unix milliseconds, {kind}, x, y, z")
-    accel, *others = (
-        _by_stamp(table.parse([*rows], [*rows.values()], (0, 2, 3, 4))) for rows in lines.values()
-    )
+    accel, *others = (_by_stamp(table.parse(cells[kinds == k])) for k in ("ACCEL", "GYRO", "MAG"))
     columns = [accel[:, 1:]]
     for samples in others:
         latest = np.searchsorted(samples[:, 0], accel[:, 0], side="right")

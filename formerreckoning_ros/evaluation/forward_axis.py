@@ -1,0 +1,58 @@
+"""Which way a levelled IMU faces, from the accelerations of a drive."""
+
+import math
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.spatial.transform import Rotation
+
+from formerreckoning_ros.core.estimate import ACCEL, GYRO
+
+# What it takes for curves to show the forward axis; set on simulated robots.
+LEAST_CURVE_S, LEAST_CURVE_RADPS, LEAST_CURVE_MPS, CURVE_SIGMAS = 20, 0.03, 0.05, 6.0
+SLOPE_S, LEAST_CORRELATION = 7, 0.6  # what lasts longer is the ground's slope
+
+
+def from_curves(rows: np.ndarray, level: Rotation) -> tuple[float | None, float]:
+    """Return the yaw that a levelled mounting lacks and the usual speed; None and 0 if unclear.
+
+    Driving forward, the acceleration that goes with the yaw rate points left. The part that goes
+    with its square is the IMU's own circling, and is fitted only to keep it out of the first.
+    """
+    _, yaw_rate, accel = _each_second(rows, level)
+    if len(accel) < LEAST_CURVE_S:
+        return None, 0.0
+    terms = np.diff(np.column_stack([yaw_rate, yaw_rate**2, np.gradient(yaw_rate)]), axis=0)
+    felt = np.diff(accel, axis=0)
+    fit = np.linalg.lstsq(terms, felt, rcond=None)[0]
+    spread = np.std(felt - terms @ fit) * np.sqrt(np.linalg.pinv(terms.T @ terms)[0, 0])
+    speed_mps = np.linalg.norm(fit[0])
+    if yaw_rate.std() < LEAST_CURVE_RADPS or speed_mps < max(
+        CURVE_SIGMAS * spread, LEAST_CURVE_MPS
+    ):
+        return None, 0.0
+    return math.atan2(fit[0, 0], fit[0, 1]), float(speed_mps)
+
+
+def from_wheels(rows: np.ndarray, level: Rotation, wheel: np.ndarray) -> float | None:
+    """Return the yaw that turns the felt acceleration into the one that the wheels imply."""
+    t, yaw_rate, accel = _each_second(rows, level)
+    if len(t) < LEAST_CURVE_S:
+        return None
+    velocity = np.interp(t, wheel[:, 0], wheel[:, 1] + 1j * wheel[:, 3])
+    both = np.array([np.gradient(velocity) + 1j * yaw_rate * velocity, accel @ [1, 1j]])
+    implied, felt = both - uniform_filter1d(both, SLOPE_S, mode="nearest")
+    match = np.vdot(felt, implied)
+    clear = abs(match) > LEAST_CORRELATION * np.linalg.norm(felt) * np.linalg.norm(implied)
+    return float(np.angle(match)) if clear else None
+
+
+def _each_second(rows: np.ndarray, level: Rotation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each second's mean stamp, yaw rate, and horizontal acceleration."""
+    seconds = np.unique(np.floor(rows[:, 0]), return_inverse=True)[1]
+    sums = np.column_stack([np.bincount(seconds, column) for column in rows.T])
+    means = sums / np.bincount(seconds)[:, None]
+    rate, accel = level.apply(means[:, GYRO]), level.apply(means[:, ACCEL])
+    # Tilt leaks gravity into the level axes. The callers leave out what the gyro cannot tell.
+    tilt = np.cumsum(rate[:, :2] - rate[:, :2].mean(axis=0), axis=0) - rate[:, :2] / 2
+    return means[:, 0], rate[:, 2], accel[:, :2] - accel[:, 2].mean() * tilt[:, ::-1] * [-1, 1]
