@@ -53,9 +53,10 @@ class Table:
         while block := dict(islice(lines, BLOCK_LINES)):
             if stray := [number for number, line in block.items() if line.count('"') % 2]:
                 raise ReckoningError(f"{self.path}, line {stray[0]}: a quote is not closed")
+            texts = (_squeezed(line, self.separator) for line in block.values())
             frame = pd.read_csv(
-                io.BytesIO("\n".join([head, *block.values()]).encode()),
-                sep=r"\s+" if self.separator == " " else self.separator,
+                io.BytesIO("\n".join([head, *texts]).encode()),
+                sep=self.separator,
                 usecols=sorted({*columns, self.width}),
                 decimal=self.decimal_mark,
                 na_values=["none", "na", "#n/a"],
@@ -139,8 +140,12 @@ def text_lines(path: Path, first: int = 1) -> Iterator[tuple[int, str]]:
                 yield number, line.rstrip("\n\x1a").replace("\u2212", "-")
 
 
+def _squeezed(line: str, separator: str) -> str:
+    return " ".join(line.split()) if separator == " " else line
+
+
 def _split(line: str, separator: str) -> list[str]:
-    text = (" ".join(line.split()) if separator == " " else line)[: csv.field_size_limit()]
+    text = _squeezed(line, separator)[: csv.field_size_limit()]
     return [c.strip() for c in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
 
 

@@ -195,7 +195,7 @@ def _check_mounting(
     if tilted:
         rotation = Rotation.from_rotvec(upright_turn(tuple(up)))
         if off_deg > MOST_TILT_DEG / 2:
-            rotation = Rotation.align_vectors([[0, 0, 1]], [rotation.apply(up)])[0] * rotation
+            rotation = _levelled(rotation, up)
     yaw, speed_mps = (None, 0.0) if mirrored else from_curves(rows, rotation)
     if not mirrored and len(wheel := drive.load().wheel):
         by_wheels = from_wheels(rows, rotation, wheel)
@@ -228,9 +228,14 @@ def _check_mounting(
     else:
         evidence = "gravity" if yaw is None else "gravity and with the motion"
         findings.add("ok", "mounting", f"{source} agrees with {evidence}")
-    level = Rotation.align_vectors([[0, 0, 1]], [rotation.apply(up)])[0]
-    found = _rounded(rpy_of((level * rotation).as_matrix()))
+    found = _rounded(rpy_of(_levelled(rotation, up).as_matrix()))
     findings.add("ok", "found", f"rpy {found}, if the ground was level")
+
+
+def _levelled(mounting: Rotation, up: np.ndarray) -> Rotation:
+    """Tilt a mounting by the least that brings `up` onto z."""
+    x, y, z = mounting.apply(up)
+    return Rotation.from_quat([y, -x, 0.0, 1 + z]) * mounting
 
 
 def _check_rest(

@@ -36,7 +36,8 @@ def overview_figure(results: list[DriveResult]) -> Figure:
     for index, result in enumerate(results):
         _draw_paths(figure.add_subplot(rows, 3, index + 1), result)
     entries = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*entries, loc="outside lower center", ncols=6, frameon=False)
+    figure.legend(*entries, loc="lower center", ncols=6, frameon=False)
+    figure.supxlabel(" ", fontsize="xx-large")  # Jazzy's matplotlib makes no room for the legend
     return figure
 
 

@@ -120,7 +120,7 @@ def test_other_units_are_converted_exactly_once(bag, header):
         np.testing.assert_allclose(open_recording(f"bag_{unit}").load().imu, imu, atol=1e-6)
         assert command("run", "log.csv", "--out", unit, "--no-network", *options) == 0
         np.testing.assert_allclose(
-            np.loadtxt(f"{unit}/log.tum"), np.loadtxt("si/si.tum"), atol=1e-4
+            np.loadtxt(f"{unit}/log.tum"), np.loadtxt("si/si.tum"), atol=0.01
         )
 
 

@@ -41,7 +41,7 @@ def overlap_plot(records: Mapping[str, np.ndarray]) -> Figure:
         _line(by_threshold, name, THRESHOLDS, [mean(rows["iou"] >= least) for least in THRESHOLDS])
     by_age.set(xlabel="Time since the last shown frame (s)", ylabel="Mean IoU", ylim=(0, 1))
     by_threshold.set(xlabel="IoU threshold", ylabel="Share of boxes at or above it", ylim=(0, 1))
-    figure.legend(*by_age.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    _add_legend(figure, by_age)
     return figure
 
 
@@ -102,7 +102,7 @@ def tracks_plot(walks: Walks, tables: Tables, shown: np.ndarray) -> Figure:
     width, height = walks.camera.image_size or (1280, 720)
     image.set(xlim=(0, width), ylim=(height, 0), aspect="equal", xlabel="x (px)", ylabel="y (px)")
     timeline.set(xlabel="Time (s)", ylabel="Centre's x (px)", ylim=(0, width))
-    figure.legend(*timeline.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    _add_legend(figure, timeline)
     return figure
 
 
@@ -123,5 +123,11 @@ def saving_plot(curves: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
             )
         axes.set(title=title, xlabel="Frames sent (%)", ylim=(0, 0.9), xlim=(0, None))
     figure.axes[0].set_ylabel("Mean IoU of the frames not sent")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    _add_legend(figure, axes)
     return figure
+
+
+def _add_legend(figure: Figure, axes: Axes) -> None:
+    """Put it beside the last plot. Jazzy's matplotlib makes no room for a figure's own legend."""
+    entries = axes.get_legend_handles_labels()
+    figure.axes[-1].legend(*entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
