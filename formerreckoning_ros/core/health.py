@@ -3,7 +3,7 @@
 from formerreckoning_ros.core import ekf, faults
 from formerreckoning_ros.core.compiled import Record
 from formerreckoning_ros.core.config import Config
-from formerreckoning_ros.core.estimate import GRAVITY_TOLERANCE, Fault, Status
+from formerreckoning_ros.core.estimate import GRAVITY_TOLERANCE, LEAP_S, Fault, Status
 from formerreckoning_ros.core.geometry import norm
 from formerreckoning_ros.core.pipeline import STEP_S
 from reckoning_common.errors import ReckoningError
@@ -89,7 +89,9 @@ def history_of(s: Record) -> list[Fault]:
     h, found = s.faults, []
     for kind, text in (ERRORS | WARNINGS | EVENTS).items():
         count = int(h.count[kind])
-        if count and (kind != faults.NO_WHEELS or s.wheel_rows.written):
+        # Wheels that never came are not missed, and nor are they as the clock steps.
+        missed = s.wheel_rows.written and h.seconds[kind] > LEAP_S
+        if count and (kind != faults.NO_WHEELS or missed):
             spells = tuple(map(tuple, h.spells[kind, :count].tolist()))
             share = 1.0 if kind in LASTING and h.holds[kind] else h.seconds[kind] / h.watched_s
             text = _worded(h, kind, text)

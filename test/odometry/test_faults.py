@@ -91,3 +91,11 @@ def test_many_spells_take_one_line():
     imu[505::300, 4] = 120.0
     said = run(imu, DRIVE.wheel)[1]
     assert said == ["10 times, at 5.1, 8.1, 11.1, ..., 32.1 s: spikes are left out (10)"]
+
+
+def test_a_clock_step_is_told_once():
+    imu, wheel = DRIVE.imu.copy(), DRIVE.wheel.copy()
+    for rows in (imu, wheel):
+        rows[rows[:, 0] > 12.005, 0] += 100
+    (said,) = run(imu, wheel)[1]
+    assert said.startswith("at 112.") and "the clock steps" in said

@@ -18,7 +18,8 @@ import formerreckoning_ros.cli
 from formerreckoning_ros.cli import app
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.recordings import open_recording
+from formerreckoning_ros.recordings import Recording, open_recording
+from formerreckoning_ros.recordings.convert import write_recording
 
 SOURCE_ROOT = str(Path(formerreckoning_ros.cli.__file__).parents[1])
 ENVIRONMENT = {**os.environ, "PYTHONPATH": SOURCE_ROOT}
@@ -146,6 +147,17 @@ def test_eval_reports_three_methods_and_scores_saved_poses_alike(bag, capsys):
     assert command("eval", bag, "--out", "saved", "--estimate", "out/drive_odom") == 0
     saved = json.loads(Path("saved/metrics.json").read_text())["mean"]["estimate"]
     assert saved["rmse_m"] == pytest.approx(scores["whole system"]["rmse_m"])
+
+
+def test_check_compares_a_bags_wheels_unasked_and_outlives_their_clock(bag, capsys):
+    imu, wheel = open_recording(bag, wheel_topic="/wheel/odom").load()
+    inverted = Recording.from_arrays("", imu * [1, 1, 1, -1, 1, 1, 1], wheel)
+    write_recording(inverted, Path("inverted"))
+    assert command("check", "inverted") == 1
+    assert "the gyro turns opposite to the wheels" in capsys.readouterr().out
+    write_recording(Recording.from_arrays("", imu + 999 * np.eye(7)[0], wheel), Path("apart"))
+    assert command("check", "apart") == 0
+    assert "stamped on different clocks" in capsys.readouterr().out
 
 
 def test_check_prints_settings_that_convert_accepts(bag, capsys):
