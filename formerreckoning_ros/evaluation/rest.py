@@ -61,6 +61,6 @@ def is_still(windows: np.ndarray, wheel: np.ndarray) -> np.ndarray:
     for k in np.flatnonzero(still)[np.lexsort((abs(rates[still, 2]), shake[still, 0]))][:TRIES]:
         allowed = RATE_SIGMAS * shake[k, 0] / math.sqrt(windows.shape[1])
         alike = still & (np.linalg.norm(rates - rates[k], axis=1) <= allowed)
-        if alike.sum() >= 2:
+        if (alike[1:] & alike[:-1]).any() or (alike[0] and alike.sum() >= 2):  # not by chance
             return np.asarray(alike)
     return np.zeros_like(still)

@@ -145,7 +145,8 @@ def _seconds(
         if not size and longest_step_s < step < 2:
             return None
         t = t / round(1 / (size or next((s for s in sizes if step * s <= longest_step_s), 1.0)))
-    return t - {"gpst": 14 + np.searchsorted(LEAP_SECONDS, t), "jst": 9 * 3600}.get(name, 0)
+    ahead_s = 14 + np.searchsorted(LEAP_SECONDS, t) if name == "gpst" else 32400 * (name == "jst")
+    return t - ahead_s * (t > GPS_EPOCH_S)  # seconds of a week or a day stay as they are
 
 
 def _numbers(table: Table, cells: Any, column: Column) -> np.ndarray:

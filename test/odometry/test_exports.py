@@ -163,6 +163,11 @@ def test_a_counter_is_never_taken_for_milliseconds(tmp_path, name):
         open_recording(path)
 
 
+def test_gps_seconds_of_the_week_are_left_as_they_are(tmp_path):
+    t = 390_884 + np.arange(COUNT) / 100
+    assert_whole(save(tmp_path / "a.csv", "GPST,gx,gy,gz,ax,ay,az", t, *GYRO, *ACCEL), t)
+
+
 def test_a_time_of_day_passes_midnight(tmp_path):
     t = 86_398 + np.arange(COUNT) / 100
     assert_whole(

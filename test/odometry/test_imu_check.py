@@ -159,3 +159,13 @@ def test_real_vehicles_that_stood_are_seen_at_rest(shared_data):
         for path in (shared_data / name).glob("*.npz"):
             findings = check(open_recording(path).load().imu, None, Config())
             assert "noise" not in faults(findings), path
+
+
+def test_a_tumble_is_not_taken_for_curves():
+    rows = weaving_drive()
+    rows[3000:3800, 3:] = (
+        np.repeat([[3, -9, 0, 2], [-3, 9, 0, 2]] * 4, 100, axis=0) + rows[:800, 3:] / 9
+    )
+    findings = check(rows, None, Config())
+    assert not findings.settings
+    assert "with the motion" in said(findings, "mounting")
