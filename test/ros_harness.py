@@ -114,7 +114,9 @@ def values(status):
 
 def check_rviz_config(name, node):
     """Each topic of config/NAME is published by the node, with a type and QoS that RViz takes."""
-    displays = yaml.safe_load((ROOT / "config" / name).read_text())["Visualization Manager"]
+    config = yaml.safe_load((ROOT / "config" / name).read_text())
+    assert config["Window Geometry"]["Width"] >= 1280  # else RViz opens with a sliver of a view
+    displays = config["Visualization Manager"]
     shown = [each for each in displays["Displays"] if DISPLAY_TYPES[each["Class"]]]
     assert shown
     for display in shown:

@@ -180,7 +180,8 @@ def test_diagnostics_come_even_with_no_clock(tuned):
 
 def test_rviz_gets_both_paths_in_one_frame(tuned):
     node = tuned.node
-    check_rviz_config("odom.rviz", node)
+    for name in ("odom.rviz", "odom_car.rviz"):
+        check_rviz_config(name, node)
     estimated, true = (node.probe.collect(Path, name) for name in ("path", "true_path"))
     truth = node.publisher(Odometry, "ground_truth")
     node.settle()

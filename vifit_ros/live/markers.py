@@ -48,11 +48,11 @@ def draw_markers(
         (x, y), colour = track.ground_xy, colour_of(track.phone)
         if not math.isfinite(x + y):
             continue
-        alpha = 1.0 if track.seen else 0.45
+        alpha = 1.0 if track.seen else 0.6
         add("people", Marker.CYLINDER, (x, y, PERSON_M[2] / 2), PERSON_M, colour, alpha)
         if name := track.phone or track.id:
-            above = (x, y, PERSON_M[2] + 0.3)
-            add("names", Marker.TEXT_VIEW_FACING, above, (0.0, 0.0, 0.35), colour).text = name
+            above = (x, y, PERSON_M[2] + 0.6)
+            add("names", Marker.TEXT_VIEW_FACING, above, (0.0, 0.0, 0.65), colour).text = name
         drop_m = abs(responder[2] - PHONE_HEIGHT_M)
         if drop_m < track.range_m < math.inf:
             radius = math.sqrt(track.range_m**2 - drop_m**2)
