@@ -11,6 +11,7 @@ from time import perf_counter, sleep
 
 from imu_feed import Feed, imu_messages, paced, robot_bag
 from measure import REPEATS, Row, process_cpu_s, process_mb
+from tf2_msgs.msg import TFMessage
 
 from reckoning_common.ros.probe import open_probe
 from reckoning_common.ros.processes import child_process, node_process
@@ -25,6 +26,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from beside_the_relay(slow)
     yield at_1000_hz(fast, "At 1000 Hz for a minute")
     yield at_1000_hz(fast[:30_000], "First-ever start, at 1000 Hz", NUMBA_CACHE_DIR=str(scratch))
+    yield first_transform(slow, scratch / "empty")
     starts = {"Process start": lambda: node_process("odom_node", stderr=DEVNULL)}
     if which("ros2"):
         launch = ["ros2", "launch", "--noninteractive", "formerreckoning_ros", "odom.launch.py"]
@@ -79,6 +81,20 @@ def at_1000_hz(messages: list[bytes], what: str, **variables: str) -> Row:
             f"{feed.lost()} of {len(messages)} lost, {process_mb(node.pid, peak=True):.0f} MB",
             f"first odometry after {feed.answered_at[0] - began:.1f} s",
         )
+
+
+def first_transform(messages: list[bytes], empty_cache: Path) -> Row:
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(empty_cache)}
+    with open_probe() as probe:
+        feed, heard = Feed(probe), probe.collect(TFMessage, "/tf", raw=True)
+        began = perf_counter()
+        with node_process("odom_node", env=cold, stderr=DEVNULL):
+            for message in paced(messages, 100):
+                if heard:
+                    break
+                feed.send(message)
+            seconds = f"{'' if heard else 'over '}{perf_counter() - began:.2f} s"
+    return Row("Process start to first transform, with an empty cache", seconds)
 
 
 def first_odometry_s(start: AbstractContextManager[Popen], messages: list[bytes]) -> float:

@@ -1,6 +1,7 @@
 """The odometry node: it translates messages for the Estimator, and says how things stand."""
 
 import json
+import sys
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -22,12 +23,13 @@ from formerreckoning_ros.core.estimate import IMU_WIDTH, LEAP_S
 from formerreckoning_ros.core.migrations import RETIRED, without_retired
 from formerreckoning_ros.live.intake import ImuIntake
 from formerreckoning_ros.live.messages import POSE, POSE_BYTES, ImuSample, OdometryWriter, stamp_of
+from formerreckoning_ros.live.start_pose import StartPose
 from formerreckoning_ros.live.trail import Trail
 from formerreckoning_ros.live.transforms import Transforms
 from formerreckoning_ros.live.twist_input import TwistInput
 from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
-from reckoning_common.ros.backlog import Backlog
+from reckoning_common.ros.backlog import Backlog, Notice
 from reckoning_common.ros.diagnostics import Diagnostics, Health, InputWatch
 from reckoning_common.ros.parameters import SettingsNode
 from reckoning_common.ros.spin import run_node
@@ -40,6 +42,7 @@ WHEEL_TYPES = (Odometry, TwistStamped, TwistWithCovarianceStamped)
 COMMAND_TYPES = (Twist, TwistStamped)
 COMPILE_KERNELS = """
 import json
+import sys
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimator import Estimator
 Estimator(*load_config(json.loads({!r})))
@@ -94,12 +97,13 @@ class OdometryNode(SettingsNode):
         self._commands = TwistInput(
             self, "cmd_vel", COMMAND_TYPES, in_turn(self._take_command), sensor, timeout_s
         )
-        self._imu = InputWatch.subscribe(
-            self, Imu, "imu", in_turn(self._take_imu), sensor, timeout_s
-        )
+        # ROS does not tell a name that was remapped to itself from one that was left alone.
+        self._wheels_named = any("wheel/odom:=" in argument for argument in sys.argv)
+        self._start_pose, self._queue_imu = StartPose(config), in_turn(self._take_imu)
+        self._imu = InputWatch.subscribe(self, Imu, "imu", self._hear_imu, sensor, timeout_s)
         self._diagnostics = Diagnostics(self, self._each_second)
 
-    def _make_estimator(self) -> "Estimator":
+    def _make_estimator(self, compiling: Notice) -> "Estimator":
         # Imported here, in the backlog's thread, so that the node is already listening.
         from formerreckoning_ros.core.estimator import Estimator
         from reckoning_common.kernel_cache import from_cache
@@ -112,7 +116,8 @@ class OdometryNode(SettingsNode):
             start = start_from_truth(open_recording(Path(self._config.initial_state_from)))
         replaying = self.get_parameter("use_sim_time").value
         make = partial(Estimator, self._config, self._model, start=start, replaying=replaying)
-        return from_cache(make, COMPILE_KERNELS.format(json.dumps(self._chosen, default=list)))
+        filler = COMPILE_KERNELS.format(json.dumps(self._chosen, default=list))
+        return from_cache(make, filler, compiling)
 
     def _begin(self, estimator: "Estimator") -> None:
         self._estimator = estimator
@@ -120,6 +125,23 @@ class OdometryNode(SettingsNode):
         self.get_logger().info(
             f"ready: {self._imu.topic} -> {self._odom.topic_name}, preset {self._config.preset}"
         )
+
+    def _hear_imu(self, data: bytes) -> None:
+        if self._backlog.compiling:
+            self._publish_start_pose(data)
+        self._queue_imu(data)
+
+    def _publish_start_pose(self, data: bytes) -> None:
+        """As the transform, or as the odometry of which another node makes the transform."""
+        config, estimate = self._config, self._start_pose.estimate
+        is_replay = config.reliable_input or config.initial_state_from
+        if is_replay or (stamp := self._start_pose.stamp_for(data)) is None:
+            return
+        if config.publish_tf:
+            self._transforms.choose_child_frame()
+            self._transforms.publish(stamp, estimate[POSE_BYTES])
+        else:
+            self._odom.publish(self._write(stamp, estimate))
 
     def _take_imu(self, data: bytes) -> None:
         if (sample := self._intake.take(data)) is None:
@@ -147,8 +169,12 @@ class OdometryNode(SettingsNode):
             t, estimate = estimates.item(index, 0), estimates[index].tobytes()
             stamp, row = sample if t == sample[1][0] else self._last_sample
             stamp = stamp if t == row[0] else stamp_of(t)
-            self._odom.publish(self._write(stamp, estimate))
-            self._transforms.publish(stamp, estimate[POSE_BYTES])
+            # Where the start pose went out, time must not go back.
+            answered = t <= self._start_pose.until_s and self._backlog.holding
+            if self._config.publish_tf or not answered:
+                self._odom.publish(self._write(stamp, estimate))
+            if not answered:
+                self._transforms.publish(stamp, estimate[POSE_BYTES])
             self._published += 1
             if self._trails[0].due(t):
                 self._trails[0].add(stamp, POSE.unpack(estimate[POSE_BYTES]))
@@ -195,21 +221,22 @@ class OdometryNode(SettingsNode):
             trail.clear()
 
     def _each_second(self) -> Health:
-        for trail in self._trails:
-            trail.publish()
         self._wheels.follow_publishers()
         self._commands.follow_publishers()
         health = Health(errors=self._transforms.check())
         player_is_waiting = self._backlog.preparing and self._config.reliable_input
         if not player_is_waiting and (silence := self._imu.silence()):
             carried = self._imu.messages and not self._wheels.watch.silence()
-            health.errors.append(
+            complaints = health.warnings if self._imu.between_replays() else health.errors
+            complaints.append(
                 f"{'the wheels alone are left' if carried else 'no odometry'}: {silence}"
             )
         elif (publishers := self._imu.publishers()) > 1:
             health.warnings.append(f"{self._imu.topic} has {publishers} publishers; it needs one")
-        if self._wheels.watch.messages and (silence := self._wheels.watch.silence()):
+        wheels = self._wheels.watch
+        if (wheels.messages or self._wheels_named) and (silence := wheels.silence()):
             health.warnings.append(f"carrying on without wheels: {silence}")
+        health.warnings += self._transforms.doubts(self._imu_frame or "")
         if self.count_publishers(self._odom.topic_name) > 1:
             health.errors.append(
                 f"another node also publishes {self._odom.topic_name}; if that is the wheels, "

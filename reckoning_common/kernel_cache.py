@@ -1,18 +1,70 @@
-"""numba's cache on disk: never stale, and filled outside a node that will run for hours."""
+"""numba's cache on disk: never stale, never needed, and filled outside a node that runs for hours.
+
+`njit(cache=True)` fails where it can write nowhere, fails on a file that a power cut left empty,
+and does not read a read-only installation's cache. So each kernel gets a cache that does better.
+"""
 
 import atexit
 import hashlib
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit
+from numba import config, njit
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
 from numba.core.event import Event, Listener, install_listener
 
 T = TypeVar("T")
+
+_InTree: Any = next(c for c in CompileResultCacheImpl._locator_classes if "InTree" in c.__name__)
+
+
+class _InstalledLocator(_InTree):
+    def ensure_cache_path(self) -> None:
+        """It is only read."""
+
+
+class _InstalledImpl(CompileResultCacheImpl):
+    _locator_classes = (_InstalledLocator,)
+
+
+class _InstalledCache(FunctionCache):
+    """What the build left beside the sources."""
+
+    _impl_class = _InstalledImpl
+
+
+class _BestEffortCache(NullCache):
+    """Writes where numba would, if anywhere. NUMBA_CACHE_DIR, if set, is the only place read."""
+
+    def __init__(self, function: Any) -> None:
+        self._writable = NullCache()
+        with suppress(RuntimeError):
+            self._writable = FunctionCache(function)
+        self._installed = NullCache() if config.CACHE_DIR else _InstalledCache(function)
+
+    @property
+    def cache_path(self) -> str | None:
+        return self._writable.cache_path
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for place in (self._writable, self._installed):
+            with suppress(Exception):  # Unpickling a damaged file can raise anything.
+                if (compiled := place.load_overload(signature, context)) is not None:
+                    return compiled
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            try:
+                self._writable.save_overload(signature, compiled)
+            except Exception:  # Saving reads the index, which may be damaged.
+                self._writable.flush()
+                self._writable.save_overload(signature, compiled)
 
 
 @cache
@@ -23,7 +75,7 @@ def _digest(folder: Path) -> str:
 
 
 def cached_kernel(callees: Path, **options: Any) -> Callable[[Any], Any]:
-    """Return `njit(cache=True)` for a function whose callees and constants are in a folder.
+    """Return a caching `njit` for a function whose callees and constants are in a folder.
 
     numba notices edits to the function's own file only, and would go on running stale callees.
     It names its cache files after the function, so the name takes a digest of the whole folder.
@@ -31,36 +83,45 @@ def cached_kernel(callees: Path, **options: Any) -> Callable[[Any], Any]:
 
     def decorate(function: Any) -> Any:
         function.__qualname__ += f"_{_digest(callees)}"
-        return njit(cache=True, **options)(function)
+        kernel = njit(**options)(function)
+        kernel._cache = _BestEffortCache(function)
+        return kernel
 
     return decorate
 
 
 class _NotCached(BaseException):
-    """Not an Exception, so that numba passes it on as it is."""
+    """Not an Exception, so that numba passes it on as it is. Its argument is the kernel."""
 
 
 class _RefuseToCompile(Listener):
     def on_start(self, event: Event) -> None:
-        raise _NotCached
+        raise _NotCached(event.data["dispatcher"])
 
     def on_end(self, event: Event) -> None:
         """Never reached."""
 
 
-def from_cache(prepare: Callable[[], T], filler: str) -> T:
+def from_cache(prepare: Callable[[], T], filler: str, compiling: Callable[[bool], None]) -> T:
     """Return `prepare()`. If it would compile, first run the Python code `filler` in a child.
 
-    Compiling takes about 250 MB, which a process never gives back.
-    Whatever the child fails to cache is then compiled here after all.
+    Compiling takes about 250 MB, which a process never gives back. Whatever the child fails to
+    cache is then compiled here after all. `compiling` is told first, and whether there is a cache.
     """
     try:
         with install_listener("numba:compile", _RefuseToCompile()):
             return prepare()
-    except _NotCached:
-        pass
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen([sys.executable, "-P", "-c", filler], stdout=quiet, stderr=quiet)
-    atexit.register(child.terminate)
-    child.wait()
+    except _NotCached as missing:
+        can_keep = missing.args[0].stats.cache_path is not None
+    compiling(can_keep)
+    if can_keep:
+        # In a session of its own, or Ctrl-C would end it and so start the compilation here.
+        child = subprocess.Popen(
+            [sys.executable, "-c", f"import sys; sys.path[:] = {sys.path!r}\n{filler}"],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        atexit.register(child.terminate)
+        child.wait()
     return prepare()

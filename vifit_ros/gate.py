@@ -4,12 +4,12 @@ import math
 from importlib import import_module
 from time import monotonic
 
-from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Header
 
 from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
 from reckoning_common.ros.diagnostics import Diagnostics, Health, InputWatch
+from reckoning_common.ros.large_input import as_reliable_as_offered
 from reckoning_common.ros.parameters import SettingsNode
 from reckoning_common.ros.spin import run_node
 from vifit_ros.live.config import GateConfig
@@ -33,7 +33,7 @@ class FrameGate(SettingsNode):
             self, Header, "frame_request", self._take_request, qos.LATEST, math.inf
         )
         self._frames = InputWatch.subscribe(
-            self, kind, "frames", self._take_frame, qos_profile_sensor_data, CAMERA_TIMEOUT_S
+            self, kind, "frames", self._take_frame, qos.IMAGES, CAMERA_TIMEOUT_S
         )
         Diagnostics(self, self._each_second)
 
@@ -50,6 +50,7 @@ class FrameGate(SettingsNode):
         return 1 - self._forwarded / self._frames.messages if self._frames.messages else 0.0
 
     def _each_second(self) -> Health:
+        self._frames.subscription = as_reliable_as_offered(self, self._frames.subscription)
         health = Health()
         if silence := self._frames.silence():
             health.errors.append(f"no frames to forward: {silence}")

@@ -17,7 +17,7 @@ from formerreckoning_ros.msg import FtmRange, TrackArray
 from reckoning_common.bags import stamp_seconds
 from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
-from reckoning_common.ros.backlog import Backlog
+from reckoning_common.ros.backlog import Backlog, Notice
 from reckoning_common.ros.diagnostics import Diagnostics, Health, InputWatch
 from reckoning_common.ros.parameters import SettingsNode
 from reckoning_common.ros.spin import run_node
@@ -77,19 +77,20 @@ class VifitNode(SettingsNode):
         self._imu = self._listen(Imu, "imu", types.IMU, intake.imu)
         self.create_service(Empty, "~/reset", self._serve_reset)
         self.create_timer(PERIOD_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
-        Diagnostics(self, self._each_second)
+        self._diagnostics = Diagnostics(self, self._each_second)
 
-    def _make_reconstructor(self) -> "Reconstructor":
+    def _make_reconstructor(self, compiling: Notice) -> "Reconstructor":
         # Imported here, in the backlog's thread, so that the node is already listening.
         from reckoning_common.kernel_cache import from_cache
         from vifit_ros.core.reconstructor import Reconstructor
 
         reconstructor = Reconstructor(self._config)
-        from_cache(reconstructor.warm_up, COMPILE_KERNELS)
+        from_cache(reconstructor.warm_up, COMPILE_KERNELS, compiling)
         return reconstructor
 
     def _begin(self, reconstructor: "Reconstructor") -> None:
         self._reconstructor, self._camera = reconstructor, Camera()
+        self._diagnostics.renew_grace()
         self.get_logger().info(
             f"ready: {self._imu.topic} and {self._detections.topic} -> {self._filled.topic_name}"
         )
@@ -183,7 +184,8 @@ class VifitNode(SettingsNode):
         if silence := self._imu.silence():
             health.warnings.append(f"no phone is heard, so nothing is filled: {silence}")
         if silence := self._detections.silence():
-            health.errors.append(f"no boxes to start from: {silence}")
+            complaints = health.warnings if self._detections.between_replays() else health.errors
+            complaints.append(f"no boxes to start from: {silence}")
         if not self._backlog.preparing:
             self._add_reconstructor_status(health)
         return health

@@ -4,6 +4,7 @@ import struct
 from math import dist, inf
 
 from nav_msgs.msg import Path
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from formerreckoning_ros.live.messages import POSE, Stamp, seconds
@@ -13,6 +14,7 @@ from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP, pack_frames
 MAX_POSES = 2000
 FIRST_SPACING_M = 0.02
 SAMPLE_PERIOD_S = 0.1
+PUBLISH_PERIOD_S = 0.25  # Any slower, and the path is seen to end short of the vehicle.
 _COUNT = struct.Struct("<I")
 
 
@@ -22,6 +24,9 @@ class Trail:
     def __init__(self, node: Node, topic: str, frame: str) -> None:
         self._publisher = node.create_publisher(Path, topic, qos.LATEST)
         self._frame = frame
+        node.create_timer(
+            PUBLISH_PERIOD_S, self._publish, clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
         self.clear()
 
     def clear(self) -> None:
@@ -48,7 +53,7 @@ class Trail:
             del self._poses[1::2]
             self._spacing_m *= 2
 
-    def publish(self) -> None:
+    def _publish(self) -> None:
         """Send it, if anyone listens."""
         if not (self._poses and self._publisher.get_subscription_count()):
             return

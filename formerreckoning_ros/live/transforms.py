@@ -11,7 +11,7 @@ from tf2_msgs.msg import TFMessage
 
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Mount
-from formerreckoning_ros.core.tf_mount import mount_from_tree
+from formerreckoning_ros.core.tf_mount import mount_advice, mount_from_tree
 from formerreckoning_ros.live.messages import POSE, Stamp, TransformWriter
 from reckoning_common.frames import FrameTree, rpy_of
 from reckoning_common.ros import qos
@@ -43,6 +43,12 @@ class Transforms:
         mount = mount_from_tree(self._tree, self._config.base_link_frame, imu_frame)
         self._needs_mount = mount is None and self._config.imu_mount_rpy is None
         return mount
+
+    def doubts(self, imu_frame: str) -> list[str]:
+        """Warn if the mounting is a guess, though TF seems to hold it under another name."""
+        base_frame = self._config.base_link_frame
+        advice = mount_advice(self._tree, base_frame, imu_frame) if self._needs_mount else ""
+        return [advice] if advice else []
 
     def publish(self, stamp: Stamp, pose: bytes) -> None:
         """Place base_link in odom."""
@@ -113,7 +119,8 @@ class Transforms:
         self._changed(None)
 
     def _take_dynamic(self, data: bytes) -> None:
-        if data in self._own_messages:
+        # Messages still come after destroy_subscription, when the node's own are no longer known.
+        if self._listener is None or data in self._own_messages:
             return
         for each in deserialize_message(data, TFMessage).transforms:
             parent, child = each.header.frame_id.lstrip("/"), each.child_frame_id.lstrip("/")

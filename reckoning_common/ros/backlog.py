@@ -5,33 +5,35 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Thread
-from time import monotonic
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+
+from reckoning_common.errors import ReckoningError
 
 CAPACITY = 150_000  # 150 s at 1 kHz, in about 70 MB; a first start compiles for well under that.
 # The backlog leaves at 5,000 messages a second, so that it does not flood the node's subscribers.
 DRAIN_PERIOD_S, DRAIN_MESSAGES = 0.01, 50
 # At Python's default of 5 ms, the compiling thread would let only 200 messages a second be taken.
 SWITCH_INTERVAL_S = 1e-4
-USUAL_START_S = 4.0  # Longer than this, and kernels are being compiled and not just loaded.
 
 Handler = Callable[[Any], None]
+Notice = Callable[[bool], None]
 
 
 class Backlog:
     """Runs `prepare` in a thread. Handlers wrapped by `in_turn` wait until it has returned.
 
-    `ready` gets its result in the executor's thread, and its exception is raised there.
+    `ready` gets its result in the executor's thread. If either fails, the node ends.
     """
 
-    def __init__(self, node: Node, prepare: Callable[[], Any], ready: Handler) -> None:
+    def __init__(self, node: Node, prepare: Callable[[Notice], Any], ready: Handler) -> None:
+        """`prepare` gets what `from_cache` calls before it compiles."""
         self.overflow = 0
-        self._started_at = monotonic()
         self.preparing = True
         self._node, self._ready = node, ready
+        self._complaint = ""
         self._waiting: deque[tuple[Handler, Any]] | None = deque()
         self._prepared: Future[Any] = Future()
         steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -43,10 +45,14 @@ class Backlog:
         """Whether inputs still have to queue."""
         return self._waiting is not None
 
+    @property
+    def compiling(self) -> bool:
+        """Whether the wait is the long one, for kernels that were not in the cache."""
+        return self.preparing and bool(self._complaint)
+
     def complaint(self) -> list[str]:
-        """Why nothing comes out yet, once that needs saying."""
-        slow = self.preparing and monotonic() - self._started_at > USUAL_START_S
-        return ["compiling, on the first start only; samples are kept"] if slow else []
+        """Why nothing comes out yet, if that needs saying."""
+        return [self._complaint] if self.compiling else []
 
     def in_turn(self, handler: Handler) -> Handler:
         """Return a callback that calls `handler` now, or after all that came earlier."""
@@ -61,11 +67,19 @@ class Backlog:
 
         return callback
 
-    def _prepare(self, prepare: Callable[[], Any]) -> None:
+    def _note_compiling(self, can_keep: bool) -> None:
+        self._complaint = (
+            "compiling, on the first start only; samples are kept"
+            if can_keep
+            else "compiling, at every start until NUMBA_CACHE_DIR names a writable folder; "
+            "samples are kept"
+        )
+
+    def _prepare(self, prepare: Callable[[Notice], Any]) -> None:
         usual_s = sys.getswitchinterval()
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         try:
-            self._prepared.set_result(prepare())
+            self._prepared.set_result(prepare(self._note_compiling))
         except Exception as error:
             self._prepared.set_exception(error)
         sys.setswitchinterval(usual_s)
@@ -74,7 +88,12 @@ class Backlog:
         if self._waiting is None or not self._prepared.done():
             return
         if self.preparing:
-            self._ready(self._prepared.result())
+            try:
+                self._ready(self._prepared.result())
+            except ReckoningError:
+                raise
+            except Exception as error:
+                raise ReckoningError(f"could not start: {type(error).__name__}: {error}") from error
             self.preparing = False
         for _ in range(min(DRAIN_MESSAGES, len(self._waiting))):
             handler, message = self._waiting.popleft()

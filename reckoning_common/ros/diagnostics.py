@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Self
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
@@ -95,7 +94,7 @@ class InputWatch:
         handler: Callable[[bytes], None],
         profile: QoSProfile,
         timeout_s: float,
-    ) -> Self:
+    ) -> "InputWatch":
         """Hand a topic's serialized messages to `handler`, and watch it."""
 
         def callback(data: bytes) -> None:
@@ -128,6 +127,14 @@ class InputWatch:
         if silent_s > self._timeout_s:
             return f"{self.topic} has been silent for {silent_s:.1f} s ({self._explain()})"
         return ""
+
+    def between_replays(self) -> bool:
+        """Whether the node waits for a player that has yet to start, or has finished."""
+        if not self._node.get_parameter("use_sim_time").value:
+            return False
+        if self.publishers():
+            return not self.messages
+        return not self._node.count_publishers("/clock")
 
     def _explain(self) -> str:
         kind = self.subscription.msg_type

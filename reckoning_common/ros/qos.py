@@ -14,6 +14,9 @@ LOSSLESS = QoSProfile(history=HistoryPolicy.KEEP_ALL)
 OUTPUT = QoSProfile(depth=1000)
 # For requests, and for large messages of which only the newest matters.
 LATEST = QoSProfile(depth=10)
+# Reliable where the camera is: see large_input.py. Keeping only the last never holds the camera up.
+IMAGES = QoSProfile(depth=5)
+IMAGES_BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
 # For a look at a topic that must never hold up its publisher.
 SAMPLED = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 # As tf2_ros has them.

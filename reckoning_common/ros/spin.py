@@ -1,8 +1,10 @@
 """Start ROS, spin a node at the least cost, and stop cleanly."""
 
+import atexit
 import os
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -56,36 +58,65 @@ def temporary_node(name: str) -> Iterator[Node]:
             node.destroy_node()
 
 
+class _Stop:
+    """Ends a spin from a signal handler. An overloaded executor never reaches its timeout."""
+
+    def __init__(self) -> None:
+        self.asked = False
+        self._future = Future()
+
+    def new_future(self) -> Future:
+        """For one spin, each of which leaves a callback on its future."""
+        self._future = Future()
+        if self.asked:
+            self._future.set_result(None)
+        return self._future
+
+    def ask(self, *_: object) -> None:
+        if not self.asked:
+            self.asked = True
+            # From a thread, as the code that the signal interrupted may hold the future's lock.
+            threading.Thread(target=self._future.set_result, args=(None,)).start()
+
+
 def run_node(make_node: Callable[[], Node]) -> int:
     """Spin a node until SIGINT or SIGTERM, and return the process's exit status.
 
     A ReckoningError, from the constructor or a callback, ends it with one line and status 1. Any
     other failure in a callback is logged and the node carries on: a robot depends on it.
     """
-    signals: list[int] = []
+    stop, status = _Stop(), 1
+
+    @atexit.register
+    def leave_threads_be() -> None:
+        """Python ends a daemon thread as it finalises, which aborts if that is in a C++ library."""
+        if threading.active_count() > 1:
+            sys.stdout.flush()
+            os._exit(status)
+
     for number in STOP_SIGNALS:
-        signal.signal(number, lambda received, _frame: signals.append(received))
+        signal.signal(number, stop.ask)
     try:
         with ros_context():
-            _spin(make_node(), signals)
+            _spin(make_node(), stop)
+        status = 0
     except ReckoningError as error:
         print(f"error: {error}", file=sys.stderr)
-        return 1
     finally:
         # Ctrl-C reaches a node twice under `ros2 launch`; the second must not kill it as it exits.
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
-    return 0
+    return status
 
 
-def _spin(node: Node, signals: list[int]) -> None:
+def _spin(node: Node, stop: _Stop) -> None:
     executor = cheapest_executor()
     executor.add_node(node)
     try:
-        while not signals:
+        while not stop.asked:
             try:
                 # The events executor's spin() hangs in some builds of rclpy; this does not.
-                executor.spin_until_future_complete(Future(), STOP_POLL_S)
+                executor.spin_until_future_complete(stop.new_future(), STOP_POLL_S)
             except ReckoningError:
                 raise
             except Exception:

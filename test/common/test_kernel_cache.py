@@ -1,7 +1,10 @@
 """Compiled code is kept on disk, but not past an edit to what it calls."""
 
+import os
 import subprocess
 import sys
+
+import pytest
 
 CALLER = """
 from pathlib import Path
@@ -23,3 +26,37 @@ def test_a_kernel_is_cached_until_a_file_beside_it_changes(tmp_path):
 
     (tmp_path / "caller.py").write_text(CALLER)
     assert [result_and_hits(gain) for gain in (3, 3, 50)] == [["6", "0"], ["6", "1"], ["100", "0"]]
+
+
+def run(folder, before="", **variables):
+    if not (folder / "caller.py").exists():  # An older numba goes by the time of writing.
+        (folder / "constants.py").write_text("GAIN = 3\n")
+        (folder / "caller.py").write_text(before + "\n" + CALLER)
+    env = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    command = [sys.executable, folder / "caller.py"]
+    return subprocess.check_output(command, text=True, env=env | variables).split()
+
+
+def test_it_runs_with_nowhere_to_write(tmp_path):
+    (tmp_path / "__pycache__").write_text("a file, so that not even root can write into it")
+    home = str(tmp_path / "__pycache__")
+    assert [run(tmp_path, HOME=home, XDG_CACHE_HOME=home) for _ in range(2)] == [["6", "0"]] * 2
+
+
+def test_what_the_build_compiled_is_read_from_a_read_only_installation(tmp_path):
+    before = """
+import os, tempfile
+def refuse(*_, **__):
+    raise OSError(30, "Read-only file system")
+if os.environ.get("READ_ONLY"):
+    tempfile.TemporaryFile = refuse
+"""
+    assert [run(tmp_path, before), run(tmp_path, before, READ_ONLY="1")] == [["6", "0"], ["6", "1"]]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_file_that_a_power_cut_left_empty_is_made_again(tmp_path, suffix):
+    run(tmp_path)
+    (damaged,) = tmp_path.glob(f"__pycache__/*.{suffix}")
+    damaged.write_bytes(b"")
+    assert [run(tmp_path), run(tmp_path)] == [["6", "0"], ["6", "1"]]

@@ -28,7 +28,10 @@ from tf2_msgs.msg import TFMessage
 
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import ACCEL, GYRO, POSE_COVARIANCE, POSITION
-from reckoning_common.ros.probe import wait_until
+from formerreckoning_ros.live.messages import POSE
+from formerreckoning_ros.live.transforms import Transforms
+from reckoning_common.ros import qos
+from reckoning_common.ros.probe import open_probe, wait_until
 from reckoning_common.ros.processes import node_process
 
 
@@ -220,6 +223,39 @@ def test_only_a_true_rival_for_tf_or_odom_is_reported(fresh):
     node.wait(lambda: "also publishes" not in node.status().message, "the fault to clear")
 
 
+def test_its_own_transform_is_no_rival_even_if_it_comes_after_the_listening():
+    with open_probe("/own") as probe:
+        transforms = Transforms(probe, Config(), lambda _: None)
+        transforms.choose_child_frame()
+        probe.create_publisher(TFMessage, "/tf", 10)
+        own = probe.collect(TFMessage, "/tf", raw=True)
+        wait_until(lambda: transforms.check() or transforms._listener, "the listening to start")
+        late = transforms._listener.callback
+        transforms.publish((1, 0), POSE.pack(0, 0, 0, 0, 0, 0, 1))
+        wait_until(lambda: transforms.check() or not transforms._listener, "it to end")
+        late(wait_until(lambda: own, "the transform")[0])
+        assert transforms.check() == []
+
+
+def test_named_wheels_that_are_silent_and_a_frame_that_tf_spells_otherwise_are_warnings():
+    with running("odom_node", remap={"wheel/odom": "base/odom"}) as node:
+        sensor, rows = node.publisher(Imu, "imu"), iter(drive(120)[0])
+        static = node.publisher(TFMessage, "tf_static", qos.TF_STATIC)
+        static.publish(tf_message("base_link", "imu", rpy=(0, 0, np.pi)))
+
+        def send():
+            sensor.publish(imu_message(next(rows), "imu_link"))
+
+        status = node.status("TF lacks the IMU's frame 'imu_link'", send)
+        assert status.level == DiagnosticStatus.WARN
+        assert "but has imu (rpy" in status.message
+        assert (
+            f"without wheels: waiting for {node.probe.get_namespace()}/base/odom" in status.message
+        )
+        static.publish(tf_message("imu", "imu_link"))
+        node.wait(lambda: "TF lacks" not in node.status("", send).message, "the warning to clear")
+
+
 def test_it_says_what_it_waits_for_and_stops_cleanly_however_often_it_is_told():
     with running("odom_node") as node:
         node.probe.create_publisher(Imu, "imu/data", 1)
@@ -227,6 +263,7 @@ def test_it_says_what_it_waits_for_and_stops_cleanly_however_often_it_is_told():
         assert status.level == DiagnosticStatus.ERROR
         assert "/imu (0 publishers" in status.message
         assert "/imu/data" in status.message
+        assert "wheel" not in status.message  # which nobody named
         node.wait(lambda: "waiting for" in node.log(), "the same in the log")
         wait_until(lambda: node.process.terminate() or node.process.poll() is not None, "its exit")
 

@@ -219,3 +219,16 @@ def test_the_gate_forwards_one_frame_for_each_request_and_says_what_it_saved():
             counted("frames received", 5 * burst + 5)
         assert [image.width for image in passed] == [5]
         assert values(node.status())["share saved"] == "0.9"
+
+
+@pytest.mark.parametrize("reliable", [True, False])
+def test_the_gate_hears_any_camera_and_all_of_a_reliable_one_s_large_images(reliable):
+    image = Image(width=1280, height=720) if reliable else Image()
+    image.data = array("B", bytes(3 * image.width * image.height))
+    with running("frame_gate") as node:
+        camera = node.publisher(Image, "frames", qos.LOSSLESS if reliable else qos.SENSOR)
+        node.settle()
+        for _ in range(20):
+            camera.publish(image)
+            time.sleep(0.1)
+        node.wait(lambda: values(node.status())["frames received"] == "20", "every frame")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from command_line import run_command
 from PIL import Image
-from ros_harness import running
+from ros_harness import ROOT, running
 from vifit_feed import stamp
 
 from formerreckoning_ros.msg import TrackArray
@@ -61,7 +61,7 @@ def test_the_live_node_gives_the_boxes_of_fill_to_half_a_pixel(npz, tmp_path):
 
 def test_the_demo_prints_the_iou_and_saves_an_animation(tmp_path):
     vifit("simulate", "--out", tmp_path / "walk.npz", "--duration", 7)
-    demo = [sys.executable, "-P", "-m", "vifit_ros.demo", tmp_path / "walk.npz", "--out", tmp_path]
+    demo = [sys.executable, ROOT / "vifit_ros/demo.py", tmp_path / "walk.npz", "--out", tmp_path]
     printed = subprocess.check_output(demo, text=True)
     assert 0.2 < float(printed.partition("mean IoU ")[2].split()[0]) < 1
     assert Image.open(tmp_path / "walk.gif").n_frames > 60

@@ -9,7 +9,6 @@ import numpy as np
 from builtin_interfaces.msg import Time
 from PIL import Image as Picture
 from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
@@ -18,6 +17,7 @@ from visualization_msgs.msg import MarkerArray
 
 from reckoning_common.bags import stamp_seconds
 from reckoning_common.ros import qos
+from reckoning_common.ros.large_input import as_reliable_as_offered
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.tracks import Frame
 from vifit_ros.evaluation.overlay import draw_overlay
@@ -60,12 +60,14 @@ class Display:
         watched = self._overlay.get_subscription_count() > 0
         if watched and self._image_input is None:
             self._image_input = self._node.create_subscription(
-                Image, "image", lambda image: self._images.append(image), qos_profile_sensor_data
+                Image, "image", lambda image: self._images.append(image), qos.IMAGES
             )
         elif not watched and self._image_input is not None:
             self._node.destroy_subscription(self._image_input)
             self._image_input, self.warning = None, ""
             self._images.clear()
+        if self._image_input is not None:
+            self._image_input = as_reliable_as_offered(self._node, self._image_input)
 
     def wanted(self) -> bool:
         """Say whether someone watches, and there is time to draw."""
