@@ -28,7 +28,8 @@ install(DIRECTORY ${PROJECT_NAME} vifit_ros reckoning_common DESTINATION ${pytho
 install(DIRECTORY msg DESTINATION ${python_dir}/vifit_ros/recordings)
 install(DIRECTORY launch config DESTINATION share/${PROJECT_NAME} PATTERN "*.pyc" EXCLUDE)
 
-function(install_executable name module)
+# Ctrl-C is how a node or a player is meant to end, but it cuts a command short.
+function(install_executable name module interrupted_status)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/executables/${name})
   configure_file(cmake/executable.py.in ${script} @ONLY FILE_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
@@ -37,11 +38,13 @@ function(install_executable name module)
   endforeach()
 endfunction()
 
-install_executable(odom_node formerreckoning_ros.node)
-install_executable(vifit_node vifit_ros.node)
-install_executable(frame_gate vifit_ros.gate)
-install_executable(formerreckoning formerreckoning_ros.cli bin)
-install_executable(vifit vifit_ros.cli bin)
+install_executable(odom_node formerreckoning_ros.node 0)
+install_executable(odom_player formerreckoning_ros.player 0)
+install_executable(vifit_node vifit_ros.node 0)
+install_executable(vifit_player vifit_ros.player 0)
+install_executable(frame_gate vifit_ros.gate 0)
+install_executable(formerreckoning formerreckoning_ros.cli 130 bin)
+install_executable(vifit vifit_ros.cli 130 bin)
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
@@ -52,3 +55,10 @@ endif()
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()
+
+# Last, because ament_package() adds the links of --symlink-install.
+option(COMPILE_FILTERS "Compile the filters for this machine's CPU while installing" ON)
+if(COMPILE_FILTERS AND NOT CMAKE_CROSSCOMPILING)
+  configure_file(cmake/compile_filters.cmake.in compile_filters.cmake @ONLY)
+  install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/compile_filters.cmake)
+endif()

@@ -1,13 +1,9 @@
 # Odometry for Nav2. The wildcards match any namespace.
 /**/odom_node:
   ros__parameters:
-    preset: robot
-    odom_frame: odom
-    base_link_frame: base_link
-    publish_tf: true
     two_d_mode: true  # Nav2's costmaps are flat, and drop scans that drift above or below them.
 
-# Each of these servers has an odom_topic of its own. nav2.launch.py sets all three; if you start
+# Each of these servers has an odom_topic of its own. nav2.launch.py sets them all; if you start
 # Nav2 yourself, put them in its parameter file.
 /**/controller_server:
   ros__parameters:
@@ -16,5 +12,11 @@
   ros__parameters:
     odom_topic: odom
 /**/velocity_smoother:
+  ros__parameters:
+    odom_topic: odom
+/**/docking_server:
+  ros__parameters:
+    odom_topic: odom
+/**/following_server:
   ros__parameters:
     odom_topic: odom

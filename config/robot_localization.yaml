@@ -1,7 +1,6 @@
 # The odometry node as one input of robot_localization's EKF. The wildcards match any namespace.
 /**/odom_node:
   ros__parameters:
-    preset: robot
     publish_tf: false  # The EKF publishes odom -> base_link.
 
 /**/ekf_filter_node:

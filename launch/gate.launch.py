@@ -2,7 +2,14 @@
 
 from launch import Action, LaunchDescription
 
-from reckoning_common.ros.launching import NODE_ARGUMENTS, Arguments, Values, describe, node
+from reckoning_common.ros.launching import (
+    NODE_ARGUMENTS,
+    Arguments,
+    Values,
+    describe,
+    node,
+    parameters_of,
+)
 
 ARGUMENTS: Arguments = {
     "input_topic": ("frames", "Every frame of the camera."),
@@ -19,7 +26,8 @@ def actions(values: Values) -> list[Action]:
         "frames_gated": values["output_topic"],
         "frame_request": values["request_topic"],
     }
-    return [node("frame_gate", values, {"message_type": values["message_type"]}, topics)]
+    parameters = parameters_of("frame_gate", values, {"message_type": values["message_type"]})
+    return [node("frame_gate", values, parameters, topics)]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -5,7 +5,8 @@ from pathlib import Path
 from launch import Action, LaunchDescription
 
 from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
-from reckoning_common.ros.launching import Arguments, Values, command, describe, is_true, once_ready
+from reckoning_common.ros.launching import Arguments, Values, describe, is_true, replay
+from reckoning_common.ros.names import REPLAYED_COMMANDS, resolved
 
 ARGUMENTS: Arguments = {
     "bag": (None, "The bag to play; `formerreckoning convert` makes one from a KITTI drive."),
@@ -14,6 +15,8 @@ ARGUMENTS: Arguments = {
     "init": ("rest", "rest, or truth for a drive that begins on the move, as KITTI's do."),
     **ODOMETRY_ARGUMENTS,
     "imu_topic": ("/imu", "The bag's sensor_msgs/Imu topic."),
+    "wheel_topic": ("", "The bag's wheels; by default wheel/odom, if it has that."),
+    "command_topic": ("", "The bag's velocity commands; by default cmd_vel, if it has that."),
     "shared_tf": ("true", "Use the global /tf, where the bag's transforms are."),
     "use_sim_time": ("true", "Follow the player's /clock."),
 }
@@ -24,17 +27,18 @@ def actions(values: Values) -> list[Action]:
         raise ValueError(f"init must be rest or truth, not {values['init']!r}")
     bag = str(Path(values["bag"]).expanduser().absolute())
     start = bag if values["init"] == "truth" else ""
-    imu, odom = (f"/{values[name].lstrip('/')}" for name in ("imu_topic", "odom_topic"))
-    # A robot's own odometry and transforms, recorded with its IMU, would fight the node's.
-    play = ["play", bag, "--rate", values["rate"], "--wait-for", imu]
-    play += ["--exclude", odom, "--exclude", "/tf"]
-    if is_true(values, "loop"):
-        play.append("--loop")
+    imu = resolved("/", values["imu_topic"])
+    play = [bag, f"--rate={values['rate']}", f"--imu-topic={imu}"]
+    for name in ("namespace", "wheel_topic", "command_topic", "odom_topic"):
+        play.append(f"--{name.replace('_', '-')}={values[name]}")
+    play += [
+        f"--{name.replace('_', '-')}" for name in ("loop", "shared_tf") if is_true(values, name)
+    ]
+    inputs = {"imu_topic": imu, "wheel_topic": "", "command_topic": REPLAYED_COMMANDS}
     nodes = odometry(
-        {**values, "imu_topic": imu}, reliable_input=True, show_truth=True, initial_state_from=start
+        {**values, **inputs}, reliable_input=True, show_truth=True, initial_state_from=start
     )
-    player = command("formerreckoning", play, ends_launch=not is_true(values, "rviz"))
-    return [*once_ready(nodes[0], player), *nodes]
+    return replay(nodes, "odom_player", play)
 
 
 def generate_launch_description() -> LaunchDescription:

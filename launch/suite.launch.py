@@ -4,6 +4,7 @@ from launch import Action, LaunchDescription
 
 from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
 from reckoning_common.ros.launching import NODE_ARGUMENTS, Arguments, Values, describe
+from reckoning_common.ros.names import resolved
 from vifit_ros.live.launching import VIFIT_ARGUMENTS, vifit
 
 VIFIT_NAMESPACE = "vifit"
@@ -16,14 +17,9 @@ ARGUMENTS: Arguments = {
 }
 
 
-def resolved(namespace: str, topic: str) -> str:
-    return topic if topic.startswith("/") else "/" + f"{namespace}/{topic}".lstrip("/")
-
-
 def actions(values: Values) -> list[Action]:
-    outer = values["namespace"].strip("/")
-    inner = f"{outer}/{VIFIT_NAMESPACE}".lstrip("/")
-    robot_imu = resolved(outer, values["imu_topic"])
+    inner = resolved(values["namespace"], VIFIT_NAMESPACE)
+    robot_imu = resolved(values["namespace"], values["imu_topic"])
     if robot_imu == resolved(inner, values["phone_imu_topic"]):
         raise ValueError(f"the robot's IMU and the phones' would share {robot_imu}")
     of_vifit = {name: values[RENAMED.get(name, name)] for name in VIFIT_ARGUMENTS}

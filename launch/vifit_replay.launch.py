@@ -4,7 +4,7 @@ from pathlib import Path
 
 from launch import Action, LaunchDescription
 
-from reckoning_common.ros.launching import Arguments, Values, command, describe, is_true, once_ready
+from reckoning_common.ros.launching import Arguments, Values, describe, is_true, replay
 from vifit_ros.live.launching import INPUTS, VIFIT_ARGUMENTS, vifit
 
 ARGUMENTS: Arguments = {
@@ -27,10 +27,8 @@ def actions(values: Values) -> list[Action]:
         play.append("--loop")
     # The node's wait for late input is in the bag's time, which a fast player shrinks.
     rate = float(values["rate"])
-    patience = {"max_wait": min(10.0, rate / 2)} if rate > 1 and not values["params_file"] else {}
-    started, *viewer = vifit({**values, **topics}, reliable_input=True, **patience)
-    player = command("vifit", play, ends_launch=not is_true(values, "rviz"))
-    return [*once_ready(started, player), started, *viewer]
+    patience = {"max_wait": min(10.0, rate / 2)} if rate > 1 else {}
+    return replay(vifit({**values, **topics}, patience, reliable_input=True), "vifit_player", play)
 
 
 def generate_launch_description() -> LaunchDescription:

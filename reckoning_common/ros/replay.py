@@ -1,7 +1,9 @@
 """Publish a bag with /clock, at any rate, without losing messages."""
 
+import re
+import signal
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from itertools import islice
@@ -13,11 +15,13 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
+from typer import Typer
 
-from reckoning_common.bags import BagReader
-from reckoning_common.cli import progress
+from reckoning_common.bags import BagReader, Topic
+from reckoning_common.cli import progress, run_app
 from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
+from reckoning_common.ros.names import SET_ASIDE
 from reckoning_common.ros.spin import temporary_node
 from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP
 
@@ -35,6 +39,15 @@ STALLED_READER_S = 60.0
 # Every node subscribes to some of these, so they do not show that the data's reader is up.
 BACKGROUND_TOPICS = ("/clock", "/tf", "/tf_static", "/rosout", "/parameter_events", "/diagnostics")
 
+# A base may obey a Twist, a joystick, a goal, a joint state or a bare number, on a topic of any
+# name. So only what is known to be a measurement or a picture is played under its own name.
+HARMLESS_TYPES = re.compile(
+    r"sensor_msgs/msg/(?!Joy|.*JointState).*"
+    r"|(tf2|rosgraph|vision|yolo|stereo)_msgs/.*|formerreckoning_ros/.*"
+    r"|nav_msgs/msg/(Odometry|OccupancyGrid)|visualization_msgs/msg/Marker(Array)?"
+    r"|geometry_msgs/msg/TwistWithCovarianceStamped"
+)
+
 Keep = Callable[[str, int], bool]
 
 
@@ -44,12 +57,21 @@ class Played:
 
     sent: Counter[str] = field(default_factory=Counter)
     skipped: list[str] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)  # under which each topic was published
 
     def lines(self) -> list[str]:
         """Describe it."""
-        return [f"{topic}: {count} messages" for topic, count in sorted(self.sent.items())] + [
-            f"{topic}: skipped, its message type is not installed" for topic in self.skipped
-        ]
+        elsewhere = {topic: f", as {name}" for topic, name in self.names.items() if name != topic}
+        return [
+            f"{topic}: {count} messages{elsewhere.get(topic, '')}"
+            for topic, count in sorted(self.sent.items())
+        ] + [f"{topic}: skipped, its message type is not installed" for topic in self.skipped]
+
+
+def safe_name(topic: Topic) -> str:
+    """Where a topic can be played without driving a robot that is on the same network."""
+    harmless = HARMLESS_TYPES.fullmatch(topic.type)
+    return topic.name if harmless else f"{SET_ASIDE}/{topic.name.lstrip('/')}"
 
 
 def play(
@@ -61,12 +83,13 @@ def play(
     topics: Collection[str] = (),
     exclude: Collection[str] = (),
     wait_for: Collection[str] = (),
+    renamed: Mapping[str, str] | None = None,
 ) -> Played:
     """Publish a bag, or only its `topics`, until it ends; if looped, until interrupted.
 
     `keep(topic, index)` is asked for each message, counted from 0 within its topic and pass.
     Playing starts once each topic in `wait_for` has a subscriber; with none named, once any topic
-    has one, or after five seconds.
+    has one, or after five seconds. A topic goes out under its name in `renamed`, else `safe_name`.
     """
     if not rate > 0:
         raise ReckoningError(f"the rate must be above 0, not {rate:g}")
@@ -74,7 +97,9 @@ def play(
         for name in (*topics, *wait_for):
             if name not in bag.topics:
                 raise ReckoningError(f"{path}: no topic {name}; it has {bag.describe_topics()}")
-        player = _Player(node, bag, [t for t in topics or bag.topics if t not in exclude], rate)
+        played = [bag.topics[name] for name in topics or bag.topics if name not in exclude]
+        names = {topic: (renamed or {}).get(topic.name) or safe_name(topic) for topic in played}
+        player = _Player(node, bag, names, rate)
         try:
             player.send_static_transforms()
             player.await_subscribers(wait_for)
@@ -87,12 +112,26 @@ def play(
         return player.played
 
 
+def run_player(app: Typer) -> None:
+    """Run a command under `ros2 launch`, which takes any exit status but 0 for an error."""
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # launch may pass Ctrl-C on a second time
+        raise SystemExit(0)
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        run_app(app)
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 class _Player:
-    def __init__(self, node: Node, bag: BagReader, topics: list[str], rate: float) -> None:
+    def __init__(self, node: Node, bag: BagReader, names: dict[Topic, str], rate: float) -> None:
         self.played = Played()
         self._node, self._bag, self._rate = node, bag, rate
         self._publishers: dict[str, Publisher] = {}
-        for topic in (bag.topics[name] for name in topics if bag.topics[name].count):
+        for topic in (topic for topic in names if topic.count):
             package, _, name = topic.type.rpartition("/")
             try:
                 kind = getattr(import_module(package.replace("/", ".")), name)
@@ -100,7 +139,8 @@ class _Player:
                 self.played.skipped.append(topic.name)
                 continue
             profile = qos.TF_STATIC if topic.latched else qos.LOSSLESS
-            self._publishers[topic.name] = node.create_publisher(kind, topic.name, profile)
+            self._publishers[topic.name] = node.create_publisher(kind, names[topic], profile)
+            self.played.names[topic.name] = names[topic]
         if not self._publishers:
             raise ReckoningError(
                 f"{bag.path}: nothing to play with the installed message types; "
@@ -129,7 +169,8 @@ class _Player:
                 return
             sleep(0.05)
         if named:
-            raise ReckoningError(f"nothing subscribed to {', '.join(named)}; is the node running?")
+            unheard = ", ".join(self.played.names.get(t, t) for t in named if t not in heard)
+            raise ReckoningError(f"nothing subscribed to {unheard}; is the node running?")
 
     def play_once(self, keep: Keep | None) -> None:
         bag, seen = self._bag, Counter[str]()

@@ -7,17 +7,20 @@ from itertools import pairwise
 from time import sleep
 
 import pytest
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Imu
 from std_msgs.msg import Int32
 from tf2_msgs.msg import TFMessage
 
-from reckoning_common.bags import write_bag
+from reckoning_common.bags import Topic, write_bag
 from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
 from reckoning_common.ros.probe import open_probe, wait_until
 from reckoning_common.ros.processes import child_process, executable
-from reckoning_common.ros.replay import play
+from reckoning_common.ros.replay import play, safe_name
 
 START_NS = 50_000_000_000
 
@@ -35,7 +38,7 @@ def counting_bag(path, count):
 
 def test_it_sends_what_is_kept_with_a_clock_and_names_what_it_skips(tmp_path):
     with open_probe() as probe:
-        counts, clocks = probe.collect(Int32, "/count"), probe.collect(Clock, "/clock")
+        counts, clocks = probe.collect(Int32, "/replay/count"), probe.collect(Clock, "/clock")
         statics = probe.collect(TFMessage, "/tf_static", qos.TF_STATIC)
         bag = counting_bag(tmp_path / "bag", 100)
         played = play(bag, rate=50, keep=lambda _, index: index % 3 == 0, wait_for=["/count"])
@@ -58,7 +61,7 @@ def test_a_reliable_reader_that_stalls_holds_it_up_and_loses_nothing(tmp_path):
             sleep(2.5)
 
     with open_probe() as probe:
-        probe.create_subscription(Int32, "/count", stall_once, qos.LOSSLESS, raw=True)
+        probe.create_subscription(Int32, "/replay/count", stall_once, qos.LOSSLESS, raw=True)
         bag = counting_bag(tmp_path / "bag", count)
         command = [sys.executable, executable("formerreckoning"), "play", bag, "--rate", "1e6"]
         subprocess.run([*command, "--wait-for", "/count"], check=True, timeout=200)
@@ -70,7 +73,7 @@ def test_it_loops_until_interrupted(tmp_path):
     bag = counting_bag(tmp_path / "bag", 10)
     command = [sys.executable, executable("formerreckoning"), "play", bag, "--loop"]
     with open_probe() as probe:
-        counts = probe.collect(Int32, "/count")
+        counts = probe.collect(Int32, "/replay/count")
         with child_process([*command, "--wait-for", "/count"]) as player:
             wait_until(lambda: len(counts) >= 30, "three passes")
             player.send_signal(signal.SIGINT)
@@ -89,3 +92,69 @@ def test_it_loops_until_interrupted(tmp_path):
 def test_a_bad_request_names_its_cause(tmp_path, options, cause):
     with pytest.raises(ReckoningError, match=cause):
         play(counting_bag(tmp_path / "bag", 1), **options)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "geometry_msgs/msg/Twist",
+        "geometry_msgs/msg/TwistStamped",
+        "geometry_msgs/msg/PoseStamped",
+        "ackermann_msgs/msg/AckermannDriveStamped",
+        "sensor_msgs/msg/Joy",
+        "sensor_msgs/msg/JointState",
+        "std_msgs/msg/Float64MultiArray",
+        "nav_msgs/msg/Path",
+        "my_robot/msg/Motors",
+    ],
+)
+def test_nothing_that_a_base_could_obey_keeps_its_name(kind):
+    assert safe_name(Topic("/r1/any", kind, 1, False)) == "/replay/r1/any"
+
+
+def robot_bag(path, namespace):
+    kinds = {
+        "imu": "sensor_msgs/msg/Imu",
+        "base/odom": "geometry_msgs/msg/TwistStamped",
+        "cmd_vel": "geometry_msgs/msg/Twist",
+        "ground_truth": "nav_msgs/msg/Odometry",
+        "wheel/odom": "nav_msgs/msg/Odometry",
+        "odom": "nav_msgs/msg/Odometry",
+        "tf_static": "tf2_msgs/msg/TFMessage",
+    }
+    with write_bag(path) as bag:
+        bag.add_topic(f"{namespace}/tf_static", kinds["tf_static"], latched=True)
+        for topic, kind in kinds.items():
+            bag.write(f"{namespace}/{topic}", START_NS, bag.message(kind))
+    return path
+
+
+@pytest.mark.parametrize("recorded_in", ["", "/r1"])
+def test_the_launch_file_s_player_reaches_a_namespace_and_no_base(tmp_path, recorded_in):
+    command = [sys.executable, executable("odom_player"), robot_bag(tmp_path / "bag", recorded_in)]
+    command += ["--namespace=/r1", "--shared-tf", f"--imu-topic={recorded_in}/imu"]
+    with open_probe("/r1") as probe:
+        inputs = [
+            probe.collect(Imu, f"{recorded_in}/imu"),
+            probe.collect(TwistStamped, "wheel/odom"),
+            probe.collect(Twist, "replay/commands"),
+            probe.collect(Odometry, "ground_truth"),
+            probe.collect(TFMessage, "/tf_static", qos.TF_STATIC),
+        ]
+        others = [probe.collect(Twist, f"{recorded_in}/cmd_vel"), probe.collect(Odometry, "odom")]
+        subprocess.run([*command, "--wheel-topic=base/odom"], check=True, timeout=200)
+        wait_until(lambda: all(inputs), "every input")
+    assert not any(others)
+    refused = subprocess.run([*command, "--wheel-topic=wheels"], capture_output=True, text=True)
+    assert refused.returncode == 1
+    assert "messages on wheels; it has" in refused.stderr
+
+
+def test_ctrl_c_twice_is_no_failure_of_the_launch_file_s_player(tmp_path):
+    command = [sys.executable, executable("odom_player"), robot_bag(tmp_path / "bag", "")]
+    with open_probe() as probe, child_process(command) as player:
+        wait_until(lambda: probe.count_publishers("/imu"), "the player")
+        wait_until(
+            lambda: player.send_signal(signal.SIGINT) or player.poll() is not None, "its end"
+        )
+    assert player.returncode == 0

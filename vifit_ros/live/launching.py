@@ -1,11 +1,20 @@
 """The ViFiT node as its launch files start it. Imports only ROS, as `ros2 launch` needs."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from launch import Action
 
-from reckoning_common.ros.launching import NODE_ARGUMENTS, Arguments, Values, node, rviz
+from reckoning_common.ros.launching import (
+    NODE_ARGUMENTS,
+    Arguments,
+    Values,
+    node,
+    parameters_of,
+    rviz,
+    share,
+)
 from vifit_ros.live.frames import marker_frame
 
 VIFIT_ARGUMENTS: Arguments = {
@@ -32,16 +41,17 @@ INPUTS = {
 }
 
 
-def vifit(values: Values, **parameters: Any) -> list[Action]:
-    """The node, and RViz if asked for."""
-    parameters["detections_type"] = values["detections_type"]
+def vifit(values: Values, defaults: Mapping[str, Any] | None = None, **given: Any) -> list[Action]:
+    """The node, and RViz if asked for. `params_file` lies between `defaults` and `given`."""
+    given["detections_type"] = values["detections_type"]
     for name in ("camera_rate", "smoothing_delay"):
-        parameters[name] = values[name] and float(values[name])
+        given[name] = values[name] and float(values[name])
     if values["model"]:
-        parameters["model"] = str(Path(values["model"]).expanduser().absolute())
+        given["model"] = str(Path(values["model"]).expanduser().absolute())
+    parameters = parameters_of("vifit_node", values, given, defaults)
     topics = {topic: values[argument] for topic, argument in INPUTS.items()}
     fixed_frame = ["-f", marker_frame(values["namespace"])]
     return [
         node("vifit_node", values, parameters, topics),
-        *rviz("vifit.rviz", values, arguments=fixed_frame),
+        *rviz(share("config", "vifit.rviz"), values, parameters, arguments=fixed_frame),
     ]
