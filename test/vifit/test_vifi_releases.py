@@ -13,6 +13,7 @@ from vifit_ros.core.inputs import CameraFrame
 from vifit_ros.recordings.pickles import load_array
 from vifit_ros.recordings.simulator import simulate_walks
 from vifit_ros.recordings.sources import find_source
+from vifit_ros.recordings.vifi_clocks import estimated_offset_s
 from vifit_ros.recordings.walks import gather, load_walks
 
 START = datetime(2021, 10, 4, 14, 23, 6, tzinfo=ZoneInfo("America/New_York")).timestamp()
@@ -122,6 +123,24 @@ def test_the_layout_sample_holds_the_boxes_that_it_was_made_from(shared_data):
         assert np.ptp(sample.subjects[name].imu_t) == pytest.approx(np.ptp(subject.imu_t), abs=0.5)
 
 
+def test_synchronised_passers_by_go_by_their_listed_ids(tmp_path):
+    dump(synchronised(tmp_path)[0] / "sync_ts16_dfv4p4/Others_id_ls.pkl", ["17"])
+    assert list(read(tmp_path).subjects) == ["phone_0", "phone_1", "passer_by_17"]
+
+
+def test_every_real_indoor_range_is_read(tmp_path, shared_data):
+    lines = (shared_data / "people/vifi_indoor/ftm_as_synchronised.txt").read_text().splitlines()
+    runs = [[part.split() for part in line.split(":")] for line in lines[1:]]
+    rows = np.array([[t, *reading] for reading, stamps in runs for t in stamps], float)
+    tables = {"BBX5H": np.ones((len(rows), 5)), "IMUagm9": np.ones((len(rows), 9))}
+    for name, values in (tables | {"FTM": rows[:, 1:]}).items():
+        dump(tmp_path / f"sync_ts16_dfv4p4/{name}_sync_dfv4p4.pkl", values[:, None, None])
+    (tmp_path / "RGBg_ts16_dfv4p4_ls.json").write_text(json.dumps(list(START + rows[:, 0])))
+    phone = read(tmp_path).subjects["phone_0"]
+    assert phone.ftm[:, 0] == pytest.approx([int(reading[0]) / 1000 for reading, _ in runs])
+    assert not len(phone.imu)  # It never changes.
+
+
 @pytest.fixture(scope="module")
 def walks():
     return simulate_walks(3, 10, phones=1, passers_by=2)
@@ -137,10 +156,11 @@ def raw(folder, walks, clock_behind_s=0.0, separator=",", decimal=".", end="\n")
         moment = datetime.fromtimestamp(START + t, ZoneInfo("America/New_York"))
         regions = [
             {
+                "id": str(number),
                 "tags": ["Subject43" if subject is phone else "Others"],
                 "boundingBox": {"left": x - w / 2, "top": y - h / 2, "width": w, "height": h},
             }
-            for subject in walks.subjects.values()
+            for number, subject in enumerate(walks.subjects.values())
             for x, y, _, w, h in [subject.boxes[index].tolist()]
             if np.isfinite(x)
         ]
@@ -148,6 +168,7 @@ def raw(folder, walks, clock_behind_s=0.0, separator=",", decimal=".", end="\n")
         assets[name] = {"asset": {"name": name}, "regions": regions}
         if index == 0:
             dump(folder / f"Depth/{moment:%Y-%m-%d %H:%M:%S.%f}.pkl", np.full((720, 1280), 7, "f2"))
+            (folder / f"Depth/{moment:%Y-%m-%d %H:%M:%S.%f}.png").write_bytes(b"\x89PNG")
     imu = ["Timestamp,Type,Values".replace(",", separator) + end, line(0, "STEPCOUNT", 12)]
     for t, row in zip(phone.imu_t, phone.imu.round(4).tolist(), strict=True):
         imu += [line(t, "GYRO", *row[3:6]), line(t, "MAG", *row[6:]), line(t, "ACCEL", *row[:3])]
@@ -178,12 +199,48 @@ def test_a_raw_sequence_has_centred_boxes_unix_times_and_si_units(tmp_path, walk
     assert np.allclose(subject.ftm, phone.ftm[np.isfinite(phone.ftm[:, 0])], atol=1e-3)
 
 
-def test_raw_passers_by_have_no_id_and_depth_comes_from_the_maps(tmp_path, walks):
+def test_raw_passers_by_keep_their_ids_and_depth_comes_from_the_maps(tmp_path, walks):
     raw(tmp_path, walks)
     frames = [i for i in find_source(tmp_path).open().inputs() if isinstance(i, CameraFrame)]
-    assert {each.id for frame in frames for each in frame.detections} == {"phone_43", ""}
+    ids = {each.id for frame in frames for each in frame.detections}
+    assert ids == {"phone_43", "passer_by_1", "passer_by_2"}
     assert {each.depth_m for each in frames[0].detections} == {7}
     assert all(np.isnan(each.depth_m) for each in frames[1].detections)
+
+
+def test_regions_whose_ids_follow_nobody_get_none(tmp_path, walks):
+    raw(tmp_path, walks)
+    path = tmp_path / "GND/vott-json-export/labels-export.json"
+    export = json.loads(path.read_text())
+    for name, asset in export["assets"].items():
+        for region in asset["regions"]:
+            region["id"] += name
+    path.write_text(json.dumps(export))
+    assert set(read(tmp_path).subjects) == {"phone_43", ""}
+
+
+@pytest.mark.parametrize(
+    "text", ["Subject4: 9\nSubject43: 2500.0\n", "\ufeffOffsets\r\n\r\nsubject43;2500,0;\r\n"]
+)
+def test_the_authors_offsets_are_milliseconds_and_the_user_s_win(tmp_path, walks, text):
+    phone = raw(tmp_path, walks, 2.5)
+    (tmp_path / "time_offsets.txt").write_bytes(text.encode())
+    for late_s in (0, 1):
+        found = read(tmp_path).subjects["phone_43"]
+        assert found.imu_t - START == pytest.approx(phone.imu_t + late_s, abs=1e-3)
+        (tmp_path / "clock_offsets.json").write_text('{"Subject43": 3.5}')
+
+
+def test_only_the_valid_frames_are_read(tmp_path, walks):
+    raw(tmp_path, walks)
+    span = "2021-10-04 14:23:07.500000, 2021-10-04 14:23:09.000000\n"
+    (tmp_path / "valid_frame_range.txt").write_text(span)
+    assert read(tmp_path).frame_t - START == pytest.approx(np.arange(15, 31) / 10, abs=1e-5)
+
+
+def test_real_clocks_that_are_right_are_left_alone(shared_data):
+    real = load_walks(shared_data / "people/vifi_indoor/scene0/20201223_140951.npz")
+    assert [estimated_offset_s(real.frame_t, s) for s in real.subjects.values()] == [None, None]
 
 
 @pytest.mark.parametrize("behind_s", [0.0, 3.0])
@@ -203,6 +260,12 @@ def test_a_raw_phone_s_clock_is_set_by_its_ranges(tmp_path, behind_s):
         ("WiFi/Phone_Subject43.csv", "1,2\n3,4", "2 columns"),
         ("WiFi/Phone_Subject43.csv", "1,0,0,5,1\n2,0,0,5,1", "no overlap"),
         ("clock_offsets.json", "[2.5]", "seconds by subject"),
+        ("time_offsets.txt", "2500", "milliseconds by subject"),
+        ("time_offsets.txt", "Subject43: 2,500", "line 1"),
+        ("time_offsets.txt", "Subject43: 2.5 s", "line 1"),
+        ("time_offsets.txt", "Subject43: 1\nSubject43: 2", "another offset"),
+        ("valid_frame_range.txt", "10, 200", "a first and a last frame"),
+        ("valid_frame_range.txt", "2020-01-01 10:00:00, 2020-01-01 11:00:00", "leaves none"),
     ],
 )
 def test_a_wrong_raw_file_is_named(tmp_path, name, text, cause):

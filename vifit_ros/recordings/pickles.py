@@ -6,6 +6,8 @@ a file's bytes into pointers. Stand-ins take their place and accept numbers only
 
 import pickle
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -67,13 +69,26 @@ class _Unpickler(pickle.Unpickler):
 
 def load_array(path: Path) -> np.ndarray:
     """Return the array, or the nested lists of numbers, in a pickle."""
+    with _unpickled(path, "array of numbers") as content:
+        if isinstance(content, list):
+            return np.array(content, dtype=float)
+        if not isinstance(content, _Array):
+            raise pickle.UnpicklingError(f"it holds a {type(content).__name__}")
+        return content.values
+
+
+def load_names(path: Path) -> list[str]:
+    """Return the list of strings or whole numbers in a pickle."""
+    with _unpickled(path, "list of names") as content:
+        if not (isinstance(content, list) and all(isinstance(x, str | int) for x in content)):
+            raise pickle.UnpicklingError("it holds something else")
+        return [str(name) for name in content]
+
+
+@contextmanager
+def _unpickled(path: Path, expected: str) -> Iterator[Any]:
     with path.open("rb") as file:
         try:
-            content = _Unpickler(file, encoding="latin1").load()
-            if isinstance(content, list):
-                return np.array(content, dtype=float)
-            if not isinstance(content, _Array):
-                raise pickle.UnpicklingError(f"it holds a {type(content).__name__}")
+            yield _Unpickler(file, encoding="latin1").load()
         except Exception as error:  # Damaged pickles raise nearly every built-in exception.
-            raise ReckoningError(f"{path} is not a pickled array of numbers: {error}") from None
-    return content.values
+            raise ReckoningError(f"{path} is not a pickled {expected}: {error}") from None

@@ -5,37 +5,39 @@ The layout was read from the authors' code; no real file has been tried.
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from reckoning_common.errors import ReckoningError
-from reckoning_common.tables import open_table
-from vifit_ros.core.inputs import CameraFrame, Input
+from reckoning_common.tables import open_table, text_lines
+from vifit_ros.core.inputs import CameraFrame, Detection, Input
 from vifit_ros.recordings.pickles import load_array
 from vifit_ros.recordings.recording import Recording
+from vifit_ros.recordings.vifi_clocks import (
+    USERS_FILE,
+    estimated_offset_s,
+    given_offsets_s,
+    phone_named,
+)
 from vifit_ros.recordings.vifi_sync import PASSER_BY_PREFIX, VIFI_CAMERA, read_json
 from vifit_ros.recordings.walks import PHONE_PREFIX, Subject, Walks
 
 TIME_ZONE = "America/New_York"  # Frames are named by the wall clock where they were filmed.
-OFFSETS_FILE = "clock_offsets.json"
-# The five offsets that the authors published lie between 2.2 and 3.5 s.
-CANDIDATE_OFFSETS_S = np.arange(-200, 201) * 0.05
-# On simulated walks of one to three minutes, the best shift was within 0.5 s of the truth, and
-# left 0.96 or more of the misfit if the clock was right, and 0.8 or less if it was 3 s off. On
-# passes of ten seconds it was often seconds out.
-FEWEST_RANGES, CLEAR_GAIN = 120, 0.85
-_FRAME_NAME = re.compile(r"(\d{4})-(\d\d)-(\d\d)[ _](\d\d)[:_](\d\d)[:_](\d\d)(\.\d+)?")
-_SUBJECT = re.compile(r"subject[ _]?(\d+)", re.IGNORECASE)
+_FRAME_NAME = re.compile(
+    r"(\d{4})-(\d\d)-(\d\d)[ _T]+(\d\d)[:_](\d\d)[:_](\d\d)(?:[.,](\d+)(?![-\d]))?"
+)
 
 log = logging.getLogger(__name__)
 
-Boxes = dict[str, list[float]]  # by id: x, y, depth, width, height
+Labels = list[tuple[str, list[float]]]  # Of a frame: each id, with x, y, depth, width, height.
 
 
 def is_raw(folder: Path) -> bool:
@@ -46,27 +48,34 @@ def is_raw(folder: Path) -> bool:
 def read_raw(folder: Path) -> Recording:
     """Open a sequence folder. Its frames are those that were labelled."""
     folder = folder.resolve()
-    frames = _labels(folder / "GND")
+    frames = _valid_frames(_labels(folder / "GND"), folder / "valid_frame_range.txt")
     _add_depth(frames, folder / "Depth")
     frame_t = np.array(sorted(frames))
+    boxes = [dict(frames[t]) for t in frame_t]
     imu_files, ftm_files = _by_phone(folder / "IMU"), _by_phone(folder / "WiFi")
     if not imu_files:
         raise ReckoningError(f"{folder / 'IMU'} holds no CSV files")
-    offsets_s = _given_offsets(folder / OFFSETS_FILE)
+    offsets_s = given_offsets_s(folder)
 
+    labelled = {name for frame in boxes for name in frame if name.startswith(PHONE_PREFIX)}
     subjects = {}
-    for name in [*imu_files, *sorted({n for f in frames.values() for n in f} - set(imu_files))]:
-        subject = Subject(np.array([frames[t].get(name, [np.nan] * 5) for t in frame_t]))
+    for name in [*imu_files, *sorted(labelled - set(imu_files))]:
+        subject = Subject(np.array([frame.get(name, [np.nan] * 5) for frame in boxes]))
         if name in imu_files:
             subject.imu_t, subject.imu = _inertial(imu_files[name])
         if name in ftm_files:
             subject.ftm_t, subject.ftm = _ranges(ftm_files[name])
         offset_s = offsets_s.get(name, 0.0)
         if subject.has_phone and name not in offsets_s:
-            offset_s = clock_offset_s(frame_t, subject)
+            offset_s = estimated_offset_s(frame_t, subject) or 0.0
             log.warning(
-                "%s: %s has no offset for %s; going by its ranges, it gets %+.2f s",
-                *(folder.name, OFFSETS_FILE, name, offset_s),
+                "%s: no clock offset is given for %s; %s. If you know it, put it in %s",
+                folder.name,
+                name,
+                f"going by its ranges, it gets {offset_s:+.2f} s"
+                if offset_s
+                else "its ranges show none clearly, so it gets none",
+                USERS_FILE,
             )
         subject.imu_t, subject.ftm_t = subject.imu_t + offset_s, subject.ftm_t + offset_s
         for stamps, files in ((subject.imu_t, imu_files), (subject.ftm_t, ftm_files)):
@@ -77,57 +86,29 @@ def read_raw(folder: Path) -> Recording:
                 )
         subjects[name] = subject
     recording = Walks(folder.name, VIFI_CAMERA, frame_t, subjects, folder.parent.name).recording()
-    return replace(recording, inputs=lambda: _untrack_passers_by(recording.inputs()))
+    return replace(recording, inputs=lambda: _with_passers_by(recording.inputs(), frames))
 
 
-def clock_offset_s(frame_t: np.ndarray, subject: Subject) -> float:
-    """Return what to add to a phone's stamps: the shift at which its ranges best follow its box.
-
-    The release does not include the offsets. A box's height falls as one over the distance, and
-    fitting a line leaves out the person's height and the range's bias. On a walk that is short, or
-    fits all shifts about equally, the clock is left as it is.
-    """
-    height_px = subject.boxes[:, 4]
-    distance = 1 / np.where(height_px > 0, height_px, np.nan)
-
-    def misfit(offset_s: float) -> float:
-        seen = np.interp(subject.ftm_t + offset_s, frame_t, distance, left=np.nan, right=np.nan)
-        both = np.isfinite(seen + subject.ftm[:, 0])
-        if both.sum() < FEWEST_RANGES or not (np.ptp(seen[both]) and np.ptp(subject.ftm[both, 0])):
-            return 1.0
-        return 1 - max(0.0, np.corrcoef(seen[both], subject.ftm[both, 0])[0, 1]) ** 2
-
-    best_s = float(min(CANDIDATE_OFFSETS_S, key=misfit))
-    return best_s if misfit(best_s) < CLEAR_GAIN * misfit(0.0) - 0.001 else 0.0
+def _frame_times(text: str) -> list[float]:
+    """Return the Unix time of each frame that a text names."""
+    times = []
+    for *whole, fraction in _FRAME_NAME.findall(unquote(text)):
+        year, month, day, hour, minute, second = map(int, whole)
+        moment = datetime(year, month, day, hour, minute, second, tzinfo=ZoneInfo(TIME_ZONE))
+        times.append(moment.timestamp() + float(f"0.{fraction}"))
+    return times
 
 
-def _frame_time(name: str, path: Path) -> float:
-    parts = _FRAME_NAME.search(unquote(name))
-    if parts is None:
-        raise ValueError(f"{name!r} in {path.name} is not named YYYY-MM-DD HH:MM:SS.ffffff")
-    year, month, day, hour, minute, second = map(int, parts.groups()[:6])
-    moment = datetime(year, month, day, hour, minute, second, tzinfo=ZoneInfo(TIME_ZONE))
-    return moment.timestamp() + float(parts[7] or 0)
-
-
-def _phone(text: str) -> str | None:
-    number = _SUBJECT.search(text)
-    return f"{PHONE_PREFIX}{int(number[1])}" if number else None
-
-
-def _labels(folder: Path) -> dict[float, Boxes]:
-    frames: dict[float, Boxes] = {}
-    for path in sorted({*folder.glob("vott-json-export/*.json"), *folder.glob("*-export.json")}):
+def _labels(folder: Path) -> dict[float, Labels]:
+    frames: dict[float, Labels] = {}
+    exports = {*folder.glob("vott-json-export/[!.]*.json"), *folder.glob("[!.]*-export.json")}
+    for path in sorted(exports):
         try:
             for entry in read_json(path)["assets"].values():
-                boxes = frames[_frame_time(entry["asset"]["name"], path)] = {}
-                for place, region in enumerate(entry["regions"]):
-                    left, top, width, height = (
-                        float(region["boundingBox"][key])
-                        for key in ("left", "top", "width", "height")
-                    )
-                    name = _phone("".join(region["tags"][:1])) or f"{PASSER_BY_PREFIX}{place}"
-                    boxes[name] = [left + width / 2, top + height / 2, np.nan, width, height]
+                name = entry["asset"]["name"]
+                if not (times := _frame_times(name)):
+                    raise ValueError(f"{name!r} is not named YYYY-MM-DD HH:MM:SS.ffffff")
+                frames[times[0]] = [_label(region) for region in entry["regions"]]
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ReckoningError(f"{path} is not a VoTT export of Vi-Fi frames: {cause}") from None
@@ -136,16 +117,44 @@ def _labels(folder: Path) -> dict[float, Boxes]:
     return frames
 
 
-def _add_depth(frames: dict[float, Boxes], folder: Path) -> None:
+def _label(region: dict[str, Any]) -> tuple[str, list[float]]:
+    left, top, width, height = (
+        float(region["boundingBox"][key]) for key in ("left", "top", "width", "height")
+    )
+    track_id = "" if region.get("id") in (None, "") else f"{PASSER_BY_PREFIX}{region['id']}"
+    name = phone_named("".join(region["tags"][:1])) or track_id
+    return name, [left + width / 2, top + height / 2, np.nan, width, height]
+
+
+def _valid_frames(frames: dict[float, Labels], path: Path) -> dict[float, Labels]:
+    """Return the frames from the first to the last that the file names, if it is there."""
+    if not path.exists():
+        return frames
+    try:
+        first, last = (t for _, line in text_lines(path) for t in _frame_times(line))
+    except ValueError:
+        raise ReckoningError(
+            f"{path} must be UTF-8 text that names a first and a last frame, as in "
+            "'2021-10-04 14:23:06.5, 2021-10-04 14:26:01.2'"
+        ) from None
+    if valid := {t: labels for t, labels in frames.items() if first <= t <= last}:
+        return valid
+    raise ReckoningError(f"{path} leaves none of the labelled frames")
+
+
+def _add_depth(frames: dict[float, Labels], folder: Path) -> None:
     """Give each box the depth of the pixel at its centre, as the synchronised releases do."""
-    for path in folder.glob("*"):
-        boxes = _FRAME_NAME.search(unquote(path.name)) and frames.get(_frame_time(path.name, path))
-        if not boxes:
+    for path in folder.glob("[!.]*.[pP][kK][lL]"):  # A picture of each map lies beside it.
+        try:
+            labels = [label for t in _frame_times(path.name) for label in frames.get(t, ())]
+        except ValueError as error:
+            raise ReckoningError(f"{path} is not named after a time: {error}") from None
+        if not labels:
             continue
         depth_m = load_array(path)
         if depth_m.ndim != 2:
             raise ReckoningError(f"{path} has shape {depth_m.shape}, expected (rows, columns)")
-        for box in boxes.values():
+        for _, box in labels:
             if 0 <= box[0] < depth_m.shape[1] and 0 <= box[1] < depth_m.shape[0]:
                 depth = float(depth_m[int(box[1]), int(box[0])])
                 box[2] = depth if 0 < depth < np.inf else np.nan
@@ -154,24 +163,13 @@ def _add_depth(frames: dict[float, Boxes], folder: Path) -> None:
 def _by_phone(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted(folder.glob("[!.]*.[cC][sS][vV]")):
-        phone = _phone(path.name)
+        phone = phone_named(path.name)
         if phone is None:
             raise ReckoningError(f"{path}: the name does not say whose phone it is (Subject<k>)")
         if phone in files:
             raise ReckoningError(f"{path} and {files[phone].name} are of the same subject")
         files[phone] = path
     return files
-
-
-def _given_offsets(path: Path) -> dict[str | None, float]:
-    try:
-        given = read_json(path) if path.exists() else {}
-        offsets_s = {_phone(subject): float(offset_s) for subject, offset_s in given.items()}
-        if None not in offsets_s and np.isfinite([*offsets_s.values()]).all():
-            return offsets_s
-    except (AttributeError, TypeError, ValueError):
-        pass
-    raise ReckoningError(f'{path} must give seconds by subject, as in {{"Subject43": 2.2}}')
 
 
 def _inertial(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -208,13 +206,19 @@ def _by_stamp(rows: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _untrack_passers_by(inputs: Iterator[Input]) -> Iterator[Input]:
-    """The labels do not follow passers-by from frame to frame, so their boxes have no id."""
+def _with_passers_by(inputs: Iterator[Input], frames: dict[float, Labels]) -> Iterator[Input]:
+    """Add those who carry no phone. They are many and brief, so they get no rows in Walks.
+
+    A region's id is the camera's track id. One drawn in VoTT has an id of its own that follows
+    nobody, so it is given none, and is linked by overlap.
+    """
+    uses = Counter(name for labels in frames.values() for name, _ in labels)
     for item in inputs:
         if isinstance(item, CameraFrame):
-            detections = [
-                each._replace(id="") if each.id.startswith(PASSER_BY_PREFIX) else each
-                for each in item.detections or ()
+            passers_by = [
+                Detection(name if uses[name] > 1 else "", x, y, width, height, depth_m)
+                for name, (x, y, depth_m, width, height) in frames[item.t]
+                if not name.startswith(PHONE_PREFIX)
             ]
-            item = CameraFrame(item.t, detections)
+            item = CameraFrame(item.t, [*(item.detections or ()), *passers_by])
         yield item

@@ -4,6 +4,7 @@ The layout was read from the authors' code; no real file has been tried.
 """
 
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from reckoning_common.errors import ReckoningError
 from vifit_ros.core.camera import Camera
-from vifit_ros.recordings.pickles import load_array
+from vifit_ros.recordings.pickles import load_array, load_names
 from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.walks import PHONE_PREFIX, Subject, Walks
 
@@ -19,9 +20,13 @@ from vifit_ros.recordings.walks import PHONE_PREFIX, Subject, Walks
 VIFI_CAMERA = Camera((1280, 720), (528.365, 527.925, 638.925, 359.2805))
 # Indoor boxes lie on a larger canvas; this is the image's corner on it, from ViFiT's config.py.
 INDOOR_CORNER_PX = (450.0, 350.0)
-# Ranges come three times a second, so a reading that is held for longer stands for an outage.
-LONGEST_HELD_S = 1.0
+# A reading that is held this many times longer than the sensor's others stands for an outage.
+OUTAGE_FACTOR = 2.5
+# Bounds on that limit: ranges come at 3 Hz outdoors and 0.9 Hz indoors, and a log may be all stuck.
+LONGEST_HELD_S = (1.0, 4.0)
 PASSER_BY_PREFIX = "passer_by_"
+
+log = logging.getLogger(__name__)
 
 
 def is_synchronised(folder: Path) -> bool:
@@ -60,8 +65,8 @@ def read_synchronised(folder: Path) -> Recording:
             subject.ftm_t, subject.ftm = _readings(frame_t, ftm_mm[rows, k] / 1000)
         subjects[f"{PHONE_PREFIX}{k}"] = subject
     if others is not None:
-        for k in range(others.shape[1]):
-            subjects[f"{PASSER_BY_PREFIX}{k}"] = Subject(others[rows, k])
+        for k, name in enumerate(_passer_by_ids(arrays / "Others_id_ls.pkl", others.shape[1])):
+            subjects[f"{PASSER_BY_PREFIX}{name}"] = Subject(others[rows, k])
     return Walks(folder.name, VIFI_CAMERA, frame_t, subjects, folder.parent.name).recording()
 
 
@@ -71,6 +76,16 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise ReckoningError(f"{path} is not JSON: {error}") from None
+
+
+def _passer_by_ids(path: Path, count: int) -> list[str]:
+    """Return the id of each column of passers-by: the one listed, or else its number."""
+    if count and path.is_file():
+        names = load_names(path)
+        if len(names) == len(set(names)) == count:
+            return names
+        log.warning("%s does not list %d different ids, so passers-by are numbered", path, count)
+    return [str(column) for column in range(count)]
 
 
 def _stamps(path: Path) -> np.ndarray:
@@ -126,5 +141,6 @@ def _readings(frame_t: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.nda
     """
     first = np.flatnonzero(np.r_[True, (np.diff(np.nan_to_num(rows), axis=0) != 0).any(axis=1)])
     last = np.r_[first[1:], len(rows)] - 1
-    fresh = frame_t[last] - frame_t[first] <= LONGEST_HELD_S
+    held_s = frame_t[last] - frame_t[first]
+    fresh = held_s <= np.clip(OUTAGE_FACTOR * np.median(held_s), *LONGEST_HELD_S)
     return ((frame_t[first] + frame_t[last]) / 2)[fresh], rows[first[fresh]]
