@@ -1,7 +1,11 @@
 """Rows of numbers as text. Python's own formatting would cost half as much as the estimator."""
 
+from pathlib import Path
+
 import numpy as np
 from numba import njit
+
+from reckoning_common.kernel_cache import cached_kernel
 
 LARGEST = 1e18  # the whole part must fit an int64
 WIDEST_WHOLE_PART = 22  # sign, digits, point and separator
@@ -15,7 +19,7 @@ def format_rows(rows: np.ndarray, decimals: tuple[int, ...]) -> bytes:
     return text[: _format(np.ascontiguousarray(rows), np.array(decimals), text)].tobytes()
 
 
-@njit(cache=True)
+@cached_kernel(Path(__file__).parent)
 def _format(rows: np.ndarray, decimals: np.ndarray, text: np.ndarray) -> int:
     scales, end = 10**decimals, 0
     for row in range(rows.shape[0]):
@@ -40,7 +44,7 @@ def _format(rows: np.ndarray, decimals: np.ndarray, text: np.ndarray) -> int:
     return end
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _put(text: np.ndarray, start: int, number: int, digits: int) -> int:
     rest, ten = np.uint64(number), np.uint64(10)
     for place in range(start + digits - 1, start - 1, -1):
