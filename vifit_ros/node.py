@@ -131,7 +131,8 @@ class VifitNode(SettingsNode):
 
     def _take_info(self, data: bytes) -> None:
         message = types.decode(data, types.CAMERA_INFO)
-        self._intake.camera_info(message)
+        if not self._intake.camera_info(message):
+            return
         self._silence.note_info(stamp_seconds(message.header.stamp))
         if rate_hz := self._intake.camera_rate_hz():
             self._set_rate(rate_hz)
@@ -186,6 +187,11 @@ class VifitNode(SettingsNode):
         if silence := self._detections.silence():
             complaints = health.warnings if self._detections.between_replays() else health.errors
             complaints.append(f"no boxes to start from: {silence}")
+        if (publishers := self._detections.publishers()) > 1:
+            health.warnings.append(
+                f"{self._detections.topic} has {publishers} publishers; "
+                "if they are different cameras, run a node for each"
+            )
         if not self._backlog.preparing:
             self._add_reconstructor_status(health)
         return health

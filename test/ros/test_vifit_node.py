@@ -54,7 +54,10 @@ def run(feed, inputs, until_t):
     """
     inputs = list(inputs)
     feed.deliver([CameraFrame(99.0, [])])
-    feed.deliver(item for item in inputs if not isinstance(item, CameraFrame))
+    # On a busy machine ftm overtakes imu, and a lead of 3 s would be a jump of the phone's clock.
+    samples = [item for item in inputs if not isinstance(item, CameraFrame)]
+    for part in sorted({item.t // 2.5 for item in samples}):
+        feed.deliver(item for item in samples if item.t // 2.5 == part)
     feed.tracks.clear()  # Only now have the frames that ended an earlier pass surely arrived.
     feed.filled.clear()
     feed.deliver(item for item in inputs if isinstance(item, CameraFrame))
@@ -155,6 +158,20 @@ def test_zero_stamps_and_wrong_units_are_named(feed):
     restart(feed)
     stuck = [each._replace(t=0.0) for each in samples[:9]]
     assert "dropped" in feed.node.status("repeated", lambda: feed.send(stuck)).message
+
+
+def test_boxes_scaled_to_one_and_a_second_camera_are_named(feed):
+    feed.send(CameraFrame(100 + k, [Detection("1", 0.5, 0.5, 0.1, 0.3)]) for k in range(13))
+    feed.node.status("not scaled to 0-1")
+    other = types.encode(
+        types.build(types.DETECTIONS, types.header(112.05, "rear"), []), types.DETECTIONS
+    )
+
+    def send():
+        feed.publishers["detections"].publish(other)
+        feed.sent["detections"] += 1
+
+    assert "run a node for each camera" in feed.node.status("second camera", send).message
 
 
 def test_frames_and_requests_keep_coming_in_real_time_and_rviz_gets_its_share():

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,19 @@ import pytest
 from PIL import Image
 
 from reckoning_common.errors import ReckoningError
+from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
+from vifit_ros.core.inputs import CameraFrame, Detection
+from vifit_ros.core.tracks import Frame, Track
 from vifit_ros.evaluation.animation import save_animation
 from vifit_ros.evaluation.baselines import BASELINES, INTERPOLATION
 from vifit_ros.evaluation.fill import blank_tables, fill, streaming_method, write_boxes
 from vifit_ros.evaluation.metrics import required_frames, score, summarise
-from vifit_ros.evaluation.report import evaluate
+from vifit_ros.evaluation.report import evaluate, summary_table
 from vifit_ros.evaluation.studies import at_interval
+from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.simulator import simulate, simulate_walks
+from vifit_ros.recordings.variations import withhold
 from vifit_ros.recordings.walks import load_walks
 
 
@@ -35,6 +41,24 @@ def test_figures_equal_the_reference_scorers(shared_data, tmp_path):
     assert [ours[key] for key in ("iou", "ap50", "ap10", "depth_error_m")] == pytest.approx(
         theirs[:4]
     )
+
+
+def test_changing_ids_are_written_one_table_at_a_time(tmp_path):
+    def inputs():
+        return (CameraFrame(k / 10, [Detection(str(k // 5), k, 2, 3, 4)]) for k in range(2000))
+
+    frames = (
+        Frame(t, [Track(name, "", *box, (0, 0, 0), 1, 0, 0, (0, 0), 0)], True, False)
+        for t, [(name, *box)], _ in inputs()
+    )
+    tracemalloc.start()
+    write_boxes(Recording("ids", Camera(), inputs), frames, tmp_path / "ids.npz")
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 3e6  # The 400 tables come to 32 MB.
+    with np.load(tmp_path / "ids.npz") as arrays:
+        assert arrays["names"][7] == "7" and arrays["boxes_7"].shape == (2000, 5)
+        assert np.flatnonzero(arrays["boxes_7"][:, 0] > 0).tolist() == [35, 36, 37, 38, 39]
 
 
 def test_simple_baselines_score_as_published_with_the_data(test_walks):
@@ -72,6 +96,16 @@ def test_a_frame_is_required_only_after_a_poor_window():
     boxes = walks.subjects["phone_0"].boxes
     boxes[:], boxes[21:, 0] = (100, 100, 5, 20, 40), 500
     assert required_frames(walks, BASELINES["Broadcast"], 10) == (2, 6)
+
+
+def test_the_summary_gives_the_gap_in_seconds_and_the_learned_camera(tmp_path):
+    truth = simulate(3, 7, 2, frame_rate_hz=3)
+    result = evaluate([withhold(truth, pose=True)], Config(), tmp_path, keep_every=9)
+    (camera,) = result["cameras"]
+    assert camera["learned"] == ["height_m", "pitch_rad"]
+    assert camera["height_m"] == pytest.approx(truth.camera.height_m, rel=0.15)
+    for text in (summary_table(result), (tmp_path / "report.html").read_text()):
+        assert "a gap of 3.0 s" in text and f"{camera['height_m']:.3f}*" in text
 
 
 def test_the_report_and_the_animation(tmp_path):

@@ -222,6 +222,56 @@ def test_wrong_units_and_too_many_phones_are_reported():
     }
 
 
+def edited(inputs, edit):
+    return [edit(i) if isinstance(i, CameraFrame) else i for i in inputs]
+
+
+def scaled(frame):
+    boxes = [Detection(d.id, *np.divide(d[1:5], (1280, 720) * 2)) for d in frame.detections]
+    return frame._replace(detections=boxes)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda frame: frame._replace(t=frame.t - 6), "detections come 6.0 s after"),
+        (lambda frame: frame._replace(t=frame.t + round(frame.t * 10) % 2 * 900), "keep jumping"),
+        (scaled, "not scaled to 0-1"),
+    ],
+)
+def test_input_that_stops_all_filling_is_named_while_it_lasts(spoil, cause):
+    reconstructor = run(edited([i for i in FULL if i.t < 10], spoil))[1]
+    (warning,) = reconstructor.status().warnings
+    assert cause in warning
+    for item in FULL:
+        if 10 <= item.t < 20:
+            reconstructor.add(item)
+    assert not reconstructor.status().warnings
+
+
+def test_a_replay_that_loops_is_no_fault_but_phones_far_behind_the_camera_are():
+    opening = [i for i in FULL if i.t < 3]
+    status = run(opening * 3)[1].status()
+    assert not status.warnings and not any(name.startswith("late") for name in status.counts)
+    counts = run(edited(opening, lambda frame: frame._replace(t=frame.t + 6)))[1].status().counts
+    assert any(name.startswith("late samples") for name in counts)
+
+
+@pytest.mark.parametrize(
+    ("x", "frames", "size"),
+    [
+        (650, range(5, 90), (640, 480)),  # A tracker follows someone past the border.
+        (700, [50], (640, 480)),
+        (3000, [0], (640, 480)),
+        (700, [50, 51, 52], (1280, 720)),
+    ],
+)
+def test_strays_do_not_enlarge_the_guessed_image(x, frames, size):
+    inside, outside = Detection("1", 300, 200, 40, 100), Detection("2", x, 200, 40, 100)
+    inputs = [CameraFrame(k / 10, [inside, outside][: 1 + (k in frames)]) for k in range(90)]
+    assert run(inputs, Camera())[1].camera.image_size == size
+
+
 def test_the_cpu_path_never_imports_torch():
     script = (
         "import sys; from vifit_ros.core.reconstructor import Config, Reconstructor;"

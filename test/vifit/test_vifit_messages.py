@@ -20,7 +20,7 @@ from vifit_ros.recordings.camera_pose import camera_transform
 from vifit_ros.recordings.config import MessageConfig
 from vifit_ros.recordings.convert import to_message, write_recording
 from vifit_ros.recordings.detections import detection, from_yolo
-from vifit_ros.recordings.intake import Intake
+from vifit_ros.recordings.intake import SECOND_CAMERA, Intake
 from vifit_ros.recordings.results import OPTICAL_FRAME, filled_detections, track_array
 from vifit_ros.recordings.simulator import simulate
 from vifit_ros.recordings.sources import find_source
@@ -102,10 +102,53 @@ def test_only_an_optical_frame_above_the_ground_is_believed(quaternion, height_m
     assert bool(intake.warnings()) == (found is None)
 
 
-def test_an_uncalibrated_camera_gives_only_its_size():
+def info_of(head=HEAD, k=(0, 0, 0, 0), p=(0, 0, 0, 0), binning=0, roi=(0, 0, 0, 0)):
+    return Fields(
+        header=head,
+        width=1280,
+        height=720,
+        k=[k[0], 0, k[2], 0, k[1], k[3], 0, 0, 1],
+        p=[p[0], 0, p[2], 0, 0, p[1], p[3], 0, 0, 0, 1, 0],
+        binning_x=binning,
+        binning_y=binning,
+        roi=Fields(**dict(zip(("x_offset", "y_offset", "width", "height"), roi, strict=True))),
+    )
+
+
+K, P = (600, 602, 650, 350), (500, 502, 640, 360)
+
+
+@pytest.mark.parametrize(
+    ("fields", "camera"),
+    [
+        ({}, Camera((1280, 720))),
+        ({"k": K}, Camera((1280, 720), K)),
+        ({"k": K, "p": P}, Camera((1280, 720), P)),
+        ({"p": P, "binning": 2}, Camera((640, 360), (250, 251, 320, 180))),
+        ({"p": P, "roi": (200, 100, 800, 600)}, Camera((800, 600), (500, 502, 440, 260))),
+        (
+            {"p": P, "roi": (200, 100, 800, 600), "binning": 2},
+            Camera((400, 300), (250, 251, 220, 130)),
+        ),
+    ],
+)
+def test_camera_info_describes_the_rectified_cropped_and_binned_image(fields, camera):
     intake = Intake(MessageConfig())
-    intake.camera_info(Fields(header=HEAD, width=640, height=480, k=np.zeros(9)))
-    assert intake.camera == Camera((640, 480))
+    intake.camera_info(info_of(**fields))
+    assert intake.camera == camera
+
+
+def test_of_two_cameras_on_one_topic_the_first_is_kept_until_it_stops():
+    intake, taken = Intake(MessageConfig()), []
+    for t in range(20):
+        for name, k in [("right", K), ("left", P)] if t < 5 else [("right", K)]:
+            intake.camera_info(info_of(types.header(t, name), k))
+        for name in ("left", "right")[t >= 5 :]:
+            if intake.detections(types.build(types.DETECTIONS, types.header(t, name), [])):
+                taken.append((t, name, intake.camera.intrinsics))
+    assert taken[1:5] == [(t, "left", P) for t in range(1, 5)]
+    assert taken[5:] == [(t, "right", K) for t in range(14, 20)]
+    assert intake.dropped == {SECOND_CAMERA: 14}
 
 
 def test_ranges_of_several_responders_are_not_mixed():

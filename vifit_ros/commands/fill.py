@@ -1,8 +1,10 @@
 """`vifit fill`."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from reckoning_common.cli import print_error, progress
@@ -15,6 +17,8 @@ from vifit_ros.core.tracks import Frame
 from vifit_ros.evaluation.fill import fill, write_boxes
 from vifit_ros.recordings.results import write_results
 from vifit_ros.recordings.sources import Source, refuse_clashes
+
+log = logging.getLogger(__name__)
 
 
 def fill_all(
@@ -59,7 +63,9 @@ def _fill_one(
     ):
         recording, counts = request.open(source), Counter[str]()
         with progress(str(source.place), recording.frame_count) as advance:
-            frames = _counted(fill(recording, request.config, keep_every, smooth), counts, advance)
+            warn = partial(log.warning, "%s: %s", source.place)
+            filled = fill(recording, request.config, keep_every, smooth, warn=warn)
+            frames = _counted(filled, counts, advance)
             if result.suffix != ".npz":
                 write_results(frames, result)
                 return counts

@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from vifit_ros.core.walker import Box
+from vifit_ros.core.inputs import Box
 
 SAME_PERSON_IOU = 0.2
 

@@ -25,7 +25,7 @@ class Config(Settings):
         ge=0,
         le=16384,
         description="Pixels. 0: from camera_info, else the smallest common size that holds "
-        "every box seen, from 640x480 up.",
+        "the boxes, but for a few strays, from 640x480 up.",
     )
     image_height: int = Field(0, ge=0, le=16384, description="Pixels. 0: as for image_width.")
     focal_length: float = Field(

@@ -18,10 +18,11 @@ from vifit_ros.core.boxes import Linker
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
 from vifit_ros.core.first_sight import CONTEXT
-from vifit_ros.core.inputs import Detection
+from vifit_ros.core.image_size import IMAGE_SIZES, ImageSizeGuess
+from vifit_ros.core.inputs import Box, Detection
 from vifit_ros.core.phone import Phone
-from vifit_ros.core.scene import IMAGE_SIZES, Scene
-from vifit_ros.core.walker import Box, Walker
+from vifit_ros.core.scene import Scene
+from vifit_ros.core.walker import Walker
 
 MAX_PASSERS_BY = 128
 PASSER_BY_TIMEOUT_S = 6.5  # Two gaps of the paper's protocol.
@@ -43,7 +44,9 @@ class Crowd:
         counts: Counter[str],
     ) -> None:
         self._config, self._noise, self._phones, self._counts = config, noise, phones, counts
-        self.scene = Scene(camera, config, IMAGE_SIZES[0])
+        self._image = ImageSizeGuess()
+        self.scene = Scene(camera, config, self._image.size)
+        self.box_fault = ""  # Why none of the latest detections could be used.
         self.walkers: dict[str, Walker] = {}
         self._times: deque[float] = deque(maxlen=256)  # Of frames, for late detections.
         self._linker = Linker()
@@ -68,7 +71,15 @@ class Crowd:
     def observe(self, t: float, detections: Sequence[Detection]) -> list[Walker | None]:
         """Give each detection to its walker, and return those; None for a box of no use."""
         boxes = [self._usable(detection) for detection in detections]
-        self._fit_image(boxes)
+        if any(boxes):
+            self.box_fault = ""
+            self._fit_image([box for box in boxes if box])
+        elif boxes:
+            _, x, y, width, height, _ = detections[0]
+            self.box_fault = (
+                f"no box can be a person's, such as {width:.3g} x {height:.3g} at ({x:.3g}, "
+                f"{y:.3g}); send centres and sizes in pixels, not scaled to 0-1"
+            )
         names, uses = [d.id for d in detections], Counter(d.id for d in detections)
         nameless = {
             i: box for i, box in enumerate(boxes) if box and (not names[i] or uses[names[i]] > 1)
@@ -117,13 +128,12 @@ class Crowd:
         deep = self._config.use_depth and 0.1 < depth_m < MAX_DEPTH_M
         return (float(x), float(y), float(depth_m) if deep else 0.0, float(width), float(height))
 
-    def _fit_image(self, boxes: list[Box | None]) -> None:
-        """With no size given, start again with a larger image when a box lies outside this one."""
-        if self.scene.known.image_size is None and any(boxes):
-            x, y = (max(box[axis] for box in boxes if box) for axis in (0, 1))
-            size = next((s for s in IMAGE_SIZES if x <= s[0] and y <= s[1]), IMAGE_SIZES[-1])
-            if size > self.scene.size:
-                self.scene = Scene(self.scene.known, self._config, size)
+    def _fit_image(self, boxes: list[Box]) -> None:
+        """With no size given, start again whenever the guess at it changes."""
+        if self.scene.known.image_size is None:
+            self._image.add(boxes)
+            if self._image.size != self.scene.size:
+                self.scene = Scene(self.scene.known, self._config, self._image.size)
                 self.walkers.clear()
 
     def _context(self, t: float) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 Vector = Sequence[float]
+Box = tuple[float, float, float, float, float]  # x, y, depth, width, height.
 
 
 class ImuSample(NamedTuple):

@@ -66,6 +66,7 @@ class Reconstructor:
         self._tracker = self._new_tracker()
         self._newest_t = self._camera_t = -inf
         self._camera_lag_s: float | None = None  # Only if arrival times are on the camera's clock.
+        self._stamp_fault, self._reset_t = "", -inf
         self._awaited: str | None = None  # The phone that the next frame is waiting for.
 
     def set_camera(self, camera: Camera) -> None:
@@ -147,6 +148,7 @@ class Reconstructor:
             for name, phone in self._phones.items()
             if not 6 < phone.gravity < 16
         ]
+        warnings += filter(None, [self._stamp_fault, self._tracker.crowd.box_fault])
         if fault := self._model.run.fault:
             warnings.append(f"the GPU failed, so the network runs on the CPU: {fault}")
         return Status(
@@ -172,7 +174,11 @@ class Reconstructor:
         if jumped and self._newest_t > -inf:
             frames = self.flush() if started else []
             self._counts["resets"] += started
+            fault = self._explain_jump(t) if started else ""
             self.reset()
+            self._stamp_fault, self._reset_t = fault, t if started else -inf
+        elif t - self._reset_t > SLOWEST_DETECTOR_S:
+            self._stamp_fault = ""
         if t <= self._camera_t:
             self._counts["dropped: repeated or out-of-order frames"] += 1
             return frames
@@ -185,6 +191,21 @@ class Reconstructor:
             self._counts["late detections"] += 1
             frames += self._tracker.revise(frame, self._clock.period_s)
         return frames
+
+    def _explain_jump(self, t: float) -> str:
+        """Say what is wrong, unless the camera's clock stepped just once, as a replay's does."""
+        if self._camera_t - STEP_BACK_S <= t < self._newest_t:
+            return (
+                f"detections come {self._newest_t - t:.1f} s after the phones' samples of their "
+                f"time, so tracks keep starting again; the most is "
+                f"{SLOWEST_DETECTOR_S + self.config.max_wait:g} s (5 s and max_wait)"
+            )
+        if self._camera_t - self._reset_t < STEP_BACK_S:
+            return (
+                f"the detections' stamps keep jumping, last by {t - self._camera_t:+.1f} s, so "
+                "tracks keep starting again; send one camera's detections, on one clock"
+            )
+        return ""
 
     def _add_sample(self, sample: PhoneSample, received_s: float | None) -> float:
         """Queue a phone's sample and return its time on the camera's clock."""
@@ -207,6 +228,8 @@ class Reconstructor:
             phone.offset_s = 0.0 if synced else phone.lag_s
         if OTHER_CLOCK_S < abs(t + phone.offset_s - self._newest_t) < inf:
             phone.offset_s = self._newest_t - t
+        if t + phone.offset_s < self._clock.last_t - config.phone_timeout:
+            self._counts["late samples: over phone_timeout behind the camera's stamps"] += 1
         phone.accept(sample)
         return t + phone.offset_s
 

@@ -8,7 +8,6 @@ import numpy as np
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
 
-IMAGE_SIZES = ((640, 480), (1280, 720), (1920, 1080), (2560, 1440), (3840, 2160), (16384, 16384))
 UNBOUNDED_PX = 1e5  # Stands for the right and bottom borders of an image of unknown size.
 # Pitch in rad, height in m and log focal length of a camera that watches people from a wall.
 USUAL_MOUNT = (0.25, 2.6, 0.0)

@@ -15,12 +15,12 @@ from vifit_ros.core.filter import (
     smooth,
 )
 from vifit_ros.core.first_sight import start
+from vifit_ros.core.inputs import Box
 from vifit_ros.core.phone import HISTORY_S, Phone
 from vifit_ros.core.scene import Lesson
 from vifit_ros.core.trail import Trail
 
 NO_STEPS = np.zeros(0, STEP)
-Box = tuple[float, float, float, float, float]  # x, y, depth, width, height.
 
 
 class Walker:

@@ -1,6 +1,7 @@
 """Run a recording through a Reconstructor, as the node would."""
 
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,10 @@ from vifit_ros.core.tracks import Frame
 from vifit_ros.evaluation.metrics import Method, Schedule, Tables, always
 from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.variations import drop_frames
-from vifit_ros.recordings.walks import Walks, gather, save_arrays, subject_keys
+from vifit_ros.recordings.walks import Gathered, Walks, save_arrays, subject_keys
 
 SMOOTHING_DELAY_S = 6.0  # Two gaps of the paper's protocol.
+SAME_FRAME_S = 1e-3
 
 
 def _open(
@@ -39,18 +41,25 @@ def fill(
     keep_every: int = 1,
     smooth: bool = False,
     model: Model | None = None,
+    warn: Callable[[str], None] | None = None,
 ) -> Iterator[Frame]:
-    """Yield every frame, having shown the Reconstructor one in `keep_every`."""
+    """Yield every frame, having shown the Reconstructor one in `keep_every`.
+
+    At the end, `warn` is told of each fault that the node's diagnostics would then show.
+    """
     reconstructor = _open(recording, config, keep_every, smooth, model)
     for item, received_s in drop_frames(recording, keep_every).timed_inputs():
         yield from reconstructor.add(item, received_s)
     yield from reconstructor.flush()
+    if warn:
+        for warning in reconstructor.status().warnings:
+            warn(warning)
 
 
 def frame_index(walks: Walks, t: float) -> int | None:
     """Return which of the recording's frames has this time, if any."""
-    index = int(walks.frame_t.searchsorted(t - 1e-3))
-    return index if index < len(walks.frame_t) and walks.frame_t[index] < t + 1e-3 else None
+    index = int(walks.frame_t.searchsorted(t - SAME_FRAME_S))
+    return index if index < len(walks.frame_t) and walks.frame_t[index] < t + SAME_FRAME_S else None
 
 
 def blank_tables(walks: Walks) -> Tables:
@@ -113,12 +122,25 @@ def fill_on_request(
 
 def write_boxes(recording: Recording, frames: Iterable[Frame], path: Path) -> None:
     """Write an npz with `frame_t`, the subjects' `names`, and each one's `boxes_k`."""
-    walks = gather(recording)
-    if not recording.frame_rate_hz:  # Frames may be missing from it, so the rows are those put out.
-        frames = list(frames)
-        walks.frame_t = np.unique([frame.t for frame in frames])
-    tables = tabulate(walks, frames)
-    arrays = {"frame_t": walks.frame_t, "names": np.array(list(tables), str)}
-    for key, table in zip(subject_keys(list(tables)), tables.values(), strict=True):
-        arrays[f"boxes_{key}"] = table[:, :5]
-    save_arrays(arrays, path)
+    gathered, put_out_t = Gathered(recording), []
+    boxes = {name: array("d") for name in gathered.names}
+    for frame in frames:
+        put_out_t.append(frame.t)
+        for track in frame.tracks:
+            row = (frame.t, track.x, track.y, track.depth_m, track.width, track.height)
+            for name in {track.id, track.phone} & boxes.keys():
+                boxes[name].extend(row)
+    # With no rate, frames may be missing from the recording, so the rows are those put out.
+    frame_t = gathered.frame_t if recording.frame_rate_hz else np.unique(put_out_t)
+    bounds_t = np.append(frame_t, np.inf)
+
+    def arrays() -> Iterator[tuple[str, np.ndarray]]:
+        yield from (("frame_t", frame_t), ("names", np.array(gathered.names, str)))
+        for key, values in zip(subject_keys(gathered.names), boxes.values(), strict=True):
+            rows, table = np.array(values).reshape(-1, 6), np.full((len(frame_t), 5), np.nan)
+            index = frame_t.searchsorted(rows[:, 0] - SAME_FRAME_S)
+            on_a_frame = bounds_t[index] < rows[:, 0] + SAME_FRAME_S
+            table[index[on_a_frame]] = rows[on_a_frame, 1:]
+            yield f"boxes_{key}", table
+
+    save_arrays(arrays(), path)

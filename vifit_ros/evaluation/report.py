@@ -13,6 +13,7 @@ from reckoning_common.errors import ReckoningError
 from reckoning_common.report import Report, refuse_existing_report
 from vifit_ros.core.architecture import open_model
 from vifit_ros.core.config import Config
+from vifit_ros.core.scene import apply_settings
 from vifit_ros.evaluation.baselines import BASELINES, INTERPOLATION
 from vifit_ros.evaluation.labelling import label
 from vifit_ros.evaluation.metrics import (
@@ -50,6 +51,11 @@ KEY = (
 )
 NOT_CAUSAL = ("ViFiT, smoothed", "Interpolation")
 MAX_EXAMPLES = 6
+CAMERA_COLUMNS = {"height_m": "Height m", "pitch_rad": "Pitch rad", "focal_px": "Focal length px"}
+CAMERA_KEY = (
+    "A value marked * was not given, and was learned from every frame. If it is far from the "
+    "truth, set camera_height, camera_pitch or focal_length."
+)
 
 
 @dataclass
@@ -61,6 +67,8 @@ class Comparison:
     smooth: bool
     _records: dict[str, list[tuple[str, np.ndarray]]] = field(default_factory=dict)
     _counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    _gaps_s: list[float] = field(default_factory=list)
+    _cameras: list[dict[str, Any]] = field(default_factory=list)
     examples: dict[str, tuple[Walks, Tables, np.ndarray]] = field(default_factory=dict)
 
     def add(self, recording: Recording) -> None:
@@ -69,6 +77,9 @@ class Comparison:
         # Labelling saw every frame, so what it learned of the camera is kept from ViFiT.
         given, scene = replace(walks, camera=recording.camera), walks.scene or walks.name
         shown = np.arange(len(walks.frame_t)) % self.stride == 0
+        if shown.sum() > 1:
+            self._gaps_s.append(float(np.median(np.diff(walks.frame_t[shown]))))
+        self._cameras.append(_camera_figures(recording, walks, self.config))
         for name, method in methods(self.config, self.smooth).items():
             seen = given if name.startswith("ViFiT") else walks
             tables = method(seen, self.stride, always)
@@ -108,7 +119,14 @@ class Comparison:
             }
             figures[name] = {"overall": over_scenes(scenes.values()), "scenes": scenes}
         frames = len(self.records()["ViFiT"])
-        return {"keep_every": self.stride, "scored_frames": frames, "methods": figures}
+        gaps_s = self._gaps_s or [np.nan]
+        return {
+            "keep_every": self.stride,
+            "gap_s": {"shortest": min(gaps_s), "longest": max(gaps_s)},
+            "scored_frames": frames,
+            "methods": figures,
+            "cameras": self._cameras,
+        }
 
     def _required(self, name: str, scene: str) -> dict[str, float]:
         required, windows, recordings = (
@@ -119,6 +137,18 @@ class Comparison:
             if windows
             else {"mrf": np.nan, "mrfr": np.nan}
         )
+
+
+def _camera_figures(recording: Recording, labelled: Walks, config: Config) -> dict[str, Any]:
+    given, camera = apply_settings(recording.camera, config), labelled.camera
+    assert camera.intrinsics
+    values = (camera.height_m, camera.pitch_rad, config.focal_length or camera.intrinsics[0])
+    known = (given.height_m, given.pitch_rad, config.focal_length or given.intrinsics)
+    return {
+        "recording": "/".join(filter(None, (recording.scene, recording.name))),
+        **dict(zip(CAMERA_COLUMNS, values, strict=True)),
+        "learned": [key for key, value in zip(CAMERA_COLUMNS, known, strict=True) if value is None],
+    }
 
 
 def methods(config: Config, smooth: bool) -> dict[str, Method]:
@@ -179,16 +209,40 @@ def scene_table(result: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
     return ["Scene", *figures], rows
 
 
+def camera_table(cameras: Iterable[Mapping[str, Any]]) -> tuple[list[str], list[list[str]]]:
+    """Return the header and rows of each recording's camera, with what was learned marked."""
+    rows = [
+        [
+            camera["recording"],
+            *(
+                figure_text(camera[key]) + "*" * (key in camera["learned"])
+                for key in CAMERA_COLUMNS
+            ),
+        ]
+        for camera in cameras
+    ]
+    return ["Recording", *CAMERA_COLUMNS.values()], rows
+
+
+def gap_text(result: Mapping[str, Any]) -> str:
+    """Return how often a frame was shown."""
+    seconds = " to ".join(dict.fromkeys(f"{gap_s:.1f}" for gap_s in result["gap_s"].values()))
+    return f"Each method was shown one frame in {result['keep_every']}, a gap of {seconds} s."
+
+
 def summary_table(result: Mapping[str, Any]) -> str:
-    """Return the main table as text."""
-    return format_table(*method_table(result))
+    """Return the gap, the main table and the cameras that had to be learned, as text."""
+    parts = [gap_text(result), format_table(*method_table(result))]
+    if learned := [camera for camera in result["cameras"] if camera["learned"]]:
+        parts += ["", format_table(*camera_table(learned)), CAMERA_KEY]
+    return "\n".join(parts)
 
 
 def _page(comparison: Comparison, result: dict[str, Any]) -> Report:
     page, records = Report("ViFiT evaluation"), comparison.records()
     page.paragraph(
-        f"Each method was shown one frame in {comparison.stride} of {len(result['recordings'])} "
-        f"recording(s). {result['scored_frames']} hidden boxes are scored: those of people "
+        f"{gap_text(result)} In {len(result['recordings'])} recording(s), "
+        f"{result['scored_frames']} hidden boxes are scored: those of people "
         "with a phone who were in the last shown frame. A missing box counts as IoU 0. Track ids "
         "that name no phone were first matched to phones with every frame in view. Figures are "
         "means over scenes."
@@ -197,6 +251,9 @@ def _page(comparison: Comparison, result: dict[str, Any]) -> Report:
     page.paragraph(KEY)
     page.heading("Mean IoU by scene")
     page.table(*scene_table(result))
+    page.heading("Cameras")
+    page.table(*camera_table(result["cameras"]))
+    page.paragraph(CAMERA_KEY)
     page.heading("How overlap falls")
     page.figure(overlap_plot(records), "All scored boxes together. Higher is better.")
     inside = result["methods"]["ViFiT"]["overall"]["inside_95"]

@@ -72,7 +72,7 @@ def find_detections(bag: BagReader, name: str | None = None) -> Topic:
 
 
 def _reader(intake: Intake, topic: Topic) -> Callable[[Any], Input | None]:
-    def detections(message: Any) -> Input:
+    def detections(message: Any) -> Input | None:
         try:
             return intake.detections(from_yolo(message) if yolo else message)
         except AttributeError as error:
@@ -106,4 +106,5 @@ def _survey_camera(bag: BagReader, detections: Topic, intake: Intake) -> float:
     for _, _, message in islice(bag.messages(static), MOST_STATIC_TRANSFORMS):
         intake.transforms(message)
     rate_hz = intake.camera_rate_hz()
-    return rate_hz and max(rate_hz, usual_rate_hz(stamp_seconds(f.header.stamp) for f in frames))
+    own = (f.header.stamp for f in frames if f.header.frame_id == frames[0].header.frame_id)
+    return rate_hz and max(rate_hz, usual_rate_hz(map(stamp_seconds, own)))

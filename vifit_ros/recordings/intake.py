@@ -13,15 +13,32 @@ from reckoning_common.bags import stamp_seconds
 from reckoning_common.frames import FrameTree
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, MagSample, RangeSample
+from vifit_ros.recordings.camera_info import read_camera_info
 from vifit_ros.recordings.camera_pose import placed
 from vifit_ros.recordings.config import MessageConfig
 
 MICROTESLA = 1e6  # in a tesla
 STATUS_SUCCESS = 0  # of msg/FtmRange.msg
-LARGEST_IMAGE_PX = 16384  # as Config has it
 LONGEST_PERIOD_S = 0.4  # Some drivers send camera_info once a second, whatever their rate.
 RATE_FRAMES = 32  # enough to average out the jitter of stamps
 MOST_NAMES = 8  # of responders or classes, kept to be quoted in a warning
+TAKEOVER_S = 10.0  # A camera keeps its topic for this long: three gaps of the paper's protocol.
+SECOND_CAMERA = "detections with a second camera's frame_id; run a node for each camera"
+
+
+class OneCamera:
+    """Keeps to one header.frame_id on a topic that several cameras publish on."""
+
+    def __init__(self) -> None:
+        self._frame, self._t = "", -math.inf
+
+    def accepts(self, header: Any, preferred: str = "") -> bool:
+        """Say whether a message is of the chosen camera, or of one that may take its place."""
+        frame, t = header.frame_id or self._frame, stamp_seconds(header.stamp)
+        if self._frame and frame not in (self._frame, preferred) and abs(t - self._t) < TAKEOVER_S:
+            return False
+        self._frame, self._t = frame, t
+        return True
 
 
 class Intake:
@@ -32,6 +49,7 @@ class Intake:
         self._person_classes = {name.casefold() for name in config.person_classes}
         self._tree = FrameTree()
         self._lens = Camera()
+        self._detector, self._informer = OneCamera(), OneCamera()
         self._responders: set[str] = set()
         self._other_classes: set[str] = set()
         self._people_seen = False
@@ -75,8 +93,11 @@ class Intake:
         head = message.header
         return RangeSample(stamp_seconds(head.stamp), head.frame_id, range_m, message.deviation)
 
-    def detections(self, message: Any) -> CameraFrame:
+    def detections(self, message: Any) -> CameraFrame | None:
         """Read a Detection2DArray, and keep it as the frame's source, less what is not finite."""
+        if not self._detector.accepts(message.header):
+            self.dropped[SECOND_CAMERA] += 1
+            return None
         if message.header.frame_id not in ("", self.camera_frame):
             self.camera_frame = message.header.frame_id
             self._place_camera()
@@ -100,18 +121,16 @@ class Intake:
                 self._other_classes.add(kind)
         return CameraFrame(stamp_seconds(message.header.stamp), people, message)
 
-    def camera_info(self, message: Any) -> None:
-        """Read a sensor_msgs/CameraInfo. An uncalibrated camera's matrix is all zeros."""
+    def camera_info(self, message: Any) -> bool:
+        """Read a sensor_msgs/CameraInfo, and say whether it is of the detections' camera."""
+        if not self._informer.accepts(message.header, self.camera_frame):
+            return False
         self._info_stamps.append(stamp_seconds(message.header.stamp))
-        fx, _, cx, _, fy, cy, *_ = map(float, message.k if hasattr(message, "k") else message.K)
-        size = (int(message.width), int(message.height))
-        lens = Camera(
-            size if all(0 < side <= LARGEST_IMAGE_PX for side in size) else None,
-            (fx, fy, cx, cy) if min(fx, fy) > 1 and math.isfinite(fx + fy + cx + cy) else None,
-        )
+        lens = read_camera_info(message)
         if lens != self._lens or not self.camera_frame:
             self._lens, self.camera_frame = lens, self.camera_frame or message.header.frame_id
             self._place_camera()
+        return True
 
     def camera_rate_hz(self) -> float:
         """Return the rate of camera_info, which goes on when frames are dropped; 0 if unknown."""

@@ -8,11 +8,14 @@ deviation). Subject k's phone is named `phone_k`; one with no samples at all is 
 
 import heapq
 import zlib
-from collections.abc import Iterator
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 
@@ -154,36 +157,51 @@ def _camera(arrays: dict[str, np.ndarray]) -> Camera:
     return Camera((int(width), int(height)), intrinsics, height_m, pitch_rad, roll_rad or 0.0)
 
 
-def gather(recording: Recording) -> Walks:
-    """Read a whole recording into arrays. Each magnetometer value is held until the next."""
-    frame_t: list[float] = []
-    boxes: dict[str, dict[int, tuple[float, ...]]] = {name: {} for name in recording.phones}
-    imu: dict[str, list[tuple[float, ...]]] = {}
-    ftm: dict[str, list[tuple[float, ...]]] = {}
-    fields: dict[str, tuple[float, ...]] = {}
-    for item in recording.inputs():
-        if isinstance(item, CameraFrame):
-            for d in item.detections or ():
-                boxes.setdefault(d.id, {})[len(frame_t)] = (d.x, d.y, d.depth_m, d.width, d.height)
-            frame_t.append(item.t)
-        elif isinstance(item, MagSample):
-            fields[item.phone] = tuple(item.field_ut)
-        elif isinstance(item, ImuSample):
-            field_ut = fields.get(item.phone, (np.nan,) * 3)
-            imu.setdefault(item.phone, []).append((item.t, *item.accel, *item.gyro, *field_ut))
-        else:
-            ftm.setdefault(item.phone, []).append((item.t, item.range_m, item.deviation_m))
-    subjects = {}
-    for name in boxes | imu | ftm:
-        rows = np.full((len(frame_t), 5), np.nan)
-        for index, box in boxes.get(name, {}).items():
-            rows[index] = box
-        inertial, ranges = (
-            np.reshape(imu.get(name, []), (-1, 10)),
-            np.reshape(ftm.get(name, []), (-1, 3)),
+def _rows_by_name() -> "defaultdict[str, array[float]]":
+    return defaultdict(lambda: array("d"))
+
+
+class Gathered:
+    """A whole recording, read once. Each magnetometer value is held until the next.
+
+    A tracker may use thousands of ids, so a subject gets a row for every frame only on request.
+    """
+
+    def __init__(self, recording: Recording) -> None:
+        frame_t: list[float] = []
+        self._boxes, self._imu, self._ftm = (_rows_by_name() for _ in range(3))
+        fields: dict[str, tuple[float, ...]] = {}
+        for item in recording.inputs():
+            if isinstance(item, CameraFrame):
+                for d in item.detections or ():
+                    self._boxes[d.id].extend((len(frame_t), d.x, d.y, d.depth_m, d.width, d.height))
+                frame_t.append(item.t)
+            elif isinstance(item, MagSample):
+                fields[item.phone] = tuple(item.field_ut)
+            elif isinstance(item, ImuSample):
+                field_ut = fields.get(item.phone, (np.nan,) * 3)
+                self._imu[item.phone].extend((item.t, *item.accel, *item.gyro, *field_ut))
+            else:
+                self._ftm[item.phone].extend((item.t, item.range_m, item.deviation_m))
+        self.frame_t = np.array(frame_t)
+        self.names = list(dict.fromkeys([*recording.phones, *self._boxes, *self._imu, *self._ftm]))
+
+    def subject(self, name: str) -> Subject:
+        """Return one person's arrays."""
+        seen, inertial, ranges = (
+            np.reshape(np.array(rows[name]), (-1, columns))
+            for rows, columns in ((self._boxes, 6), (self._imu, 10), (self._ftm, 3))
         )
-        subjects[name] = Subject(rows, inertial[:, 0], inertial[:, 1:], ranges[:, 0], ranges[:, 1:])
-    return Walks(recording.name, recording.camera, np.array(frame_t), subjects, recording.scene)
+        boxes = np.full((len(self.frame_t), 5), np.nan)
+        boxes[seen[:, 0].astype(int)] = seen[:, 1:]
+        return Subject(boxes, inertial[:, 0], inertial[:, 1:], ranges[:, 0], ranges[:, 1:])
+
+
+def gather(recording: Recording) -> Walks:
+    """Read a whole recording into arrays."""
+    gathered = Gathered(recording)
+    subjects = {name: gathered.subject(name) for name in gathered.names}
+    return Walks(recording.name, recording.camera, gathered.frame_t, subjects, recording.scene)
 
 
 def subject_keys(names: list[str]) -> list[str]:
@@ -195,11 +213,10 @@ def subject_keys(names: list[str]) -> list[str]:
 
 def write_walks(recording: Recording, path: Path) -> None:
     """Save a recording as a walks npz."""
-    walks = gather(recording)
-    camera = walks.camera
+    gathered, camera = Gathered(recording), recording.camera
     arrays: dict[str, object] = {
-        "frame_t": walks.frame_t,
-        "subjects": np.arange(len(walks.subjects)),
+        "frame_t": gathered.frame_t,
+        "subjects": np.arange(len(gathered.names)),
         "image_size": camera.image_size,
         "camera_height": camera.height_m,
         "camera_pitch": camera.pitch_rad,
@@ -208,12 +225,18 @@ def write_walks(recording: Recording, path: Path) -> None:
     if camera.intrinsics:
         fx, fy, cx, cy = camera.intrinsics
         arrays["camera_matrix"] = [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]
-    for key, subject in zip(subject_keys([*walks.subjects]), walks.subjects.values(), strict=True):
-        arrays |= {f"{name}_{key}": values for name, values in vars(subject).items()}
-    save_arrays({name: np.asarray(a) for name, a in arrays.items() if a is not None}, path)
+    of_subjects = (
+        (f"{kind}_{key}", values)
+        for key, name in zip(subject_keys(gathered.names), gathered.names, strict=True)
+        for kind, values in vars(gathered.subject(name)).items()
+    )
+    known = ((name, np.asarray(a)) for name, a in arrays.items() if a is not None)
+    save_arrays(chain(known, of_subjects), path)
 
 
-def save_arrays(arrays: dict[str, np.ndarray], path: Path) -> None:
-    """Write an npz whole or not at all."""
-    with atomic_output(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+def save_arrays(arrays: Iterable[tuple[str, np.ndarray]], path: Path) -> None:
+    """Write an npz whole or not at all, holding one array at a time."""
+    with atomic_output(path) as draft, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as file:
+        for name, values in arrays:
+            with file.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.save(entry, values, allow_pickle=False)
