@@ -18,7 +18,7 @@ from reckoning_common.outputs import atomic_output
 from reckoning_common.ros.probe import open_probe, wait_until
 from reckoning_common.ros.processes import node_process
 from vifit_ros.commands.play import play_recording
-from vifit_ros.core.tracks import Frame, Track
+from vifit_ros.core.outputs import Frame, Track
 from vifit_ros.evaluation.animation import save_animation
 from vifit_ros.evaluation.fill import tabulate
 from vifit_ros.evaluation.metrics import score, summarise

@@ -23,7 +23,7 @@ from reckoning_common.ros.parameters import SettingsNode
 from reckoning_common.ros.spin import run_node
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.inputs import CameraFrame, Input
-from vifit_ros.core.tracks import Frame
+from vifit_ros.core.outputs import Frame
 from vifit_ros.live.config import NodeConfig
 from vifit_ros.live.display import Display
 from vifit_ros.live.silence import PERIOD_S, Silence

@@ -13,7 +13,7 @@ from reckoning_common.errors import ReckoningError
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
 from vifit_ros.core.inputs import CameraFrame, Detection
-from vifit_ros.core.tracks import Frame, Track
+from vifit_ros.core.outputs import Frame, Track
 from vifit_ros.evaluation.animation import save_animation
 from vifit_ros.evaluation.baselines import BASELINES, INTERPOLATION
 from vifit_ros.evaluation.fill import blank_tables, fill, streaming_method, write_boxes

@@ -80,4 +80,4 @@ def test_queues_are_bounded_when_time_stands_still():
     for count in range(2 * MAX_ROWS):
         reconstructor.add(ImuSample(count * 1e-9, "a", (0, 0, 9.8), (0, 0, 0)))
         reconstructor.add(MagSample(count * 1e-9, "a", (20, 0, -40)))
-    assert max(map(len, reconstructor._phones["a"]._waiting)) == MAX_ROWS
+    assert max(map(len, reconstructor._phones.by_name["a"]._waiting)) == MAX_ROWS

@@ -5,9 +5,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from vifit_ros.core.attitude import IMU_FEATURES, TILT, cut_tokens, level_all
-from vifit_ros.core.body import lift, project
+from vifit_ros.core.body import back_project, project
 from vifit_ros.core.filter import ROW, SIZE, predict
 from vifit_ros.core.noise import pack_noise
+from vifit_ros.core.robust import correct, correct_number
 
 LENS = np.array([500.0, 500, 640, 360, 1280, 720, 0, 0, 0, 0])
 
@@ -28,13 +29,13 @@ def test_a_steady_turn_is_the_same_however_the_phone_is_held(grip, rate_hz):
 
 
 @pytest.mark.parametrize("roll", [0, 0.1])
-def test_a_box_lifts_back_to_where_it_was_cast_from(roll):
+def test_a_box_projects_back_to_where_it_was_cast_from(roll):
     lens, pose = LENS + roll * (np.arange(10) == 6), np.array([8.0, 3, 1.72, 0, 0.3, 2.6, 0])
     left, right, top, bottom, depth = project(pose, 1j, 0.0, lens)
     assert right < 640  # To the left on the ground is to the left in the image.
     for known in (depth, 0):
         box = np.array([(left + right) / 2, (top + bottom) / 2, known, right - left, bottom - top])
-        assert abs(lift(box, pose, lens) - (8 + 3j)) < 0.6
+        assert abs(back_project(box, pose, lens) - (8 + 3j)) < 0.6
 
 
 def test_the_jacobian_of_the_motion_model():
@@ -48,3 +49,23 @@ def test_the_jacobian_of_the_motion_model():
         moved["state"][0, part] += 1e-6
         slope = (predict(moved[0], moved[1], noise)[0] - state) / 1e-6
         np.testing.assert_allclose(cross[part], slope, atol=0.03 if part in (9, 10) else 1e-3)
+
+
+def test_without_a_tail_the_update_is_kalman_s():
+    rng = np.random.default_rng(0)
+    root, state, jacobian = rng.normal(size=(4, 4)), rng.normal(size=4), rng.normal(size=4)
+    covariance = root @ root.T
+    gain = covariance @ jacobian / (jacobian @ covariance @ jacobian + 0.25)
+    expected = state + 30 * gain, covariance - np.outer(gain, jacobian @ covariance)
+    correct(state, covariance, jacobian, 30.0, 0.5, 0.0)
+    np.testing.assert_allclose(state, expected[0])
+    np.testing.assert_allclose(covariance, expected[1])
+
+
+@pytest.mark.parametrize(("measured", "moved"), [(1.0, 0.5), (100.0, 50 * 5 / 5004)])
+def test_an_outlier_moves_a_state_less_in_either_form_of_the_update(measured, moved):
+    state, covariance = np.zeros(1), np.eye(1)
+    correct(state, covariance, np.ones(1), measured, 1.0, 4.0)
+    number = correct_number(0.0, 1.0, 1.0, measured, 1.0, 4.0, 1)
+    assert (state[0], covariance[0, 0]) == pytest.approx((moved, 1 - moved / measured))
+    assert number[:2] == pytest.approx((state[0], covariance[0, 0]))

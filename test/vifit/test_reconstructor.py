@@ -177,7 +177,9 @@ def test_the_access_point_may_stand_elsewhere():
 
     _, told = run(map(moved, FULL), access_point_xyz=(-30, 0, 0))
     _, untold = run(map(moved, FULL))
-    surprises = [np.abs(r.walkers[0].rows.rows["range_surprise"]).mean() for r in (told, untold)]
+    surprises = [
+        np.abs(r.tracks[0].history.rows["range_innovation"]).mean() for r in (told, untold)
+    ]
     assert surprises[0] < 0.5 and surprises[0] < surprises[1]
 
 

@@ -12,7 +12,7 @@ from reckoning_common.bags import BagReader, write_bag
 from reckoning_common.errors import ReckoningError
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, RangeSample
-from vifit_ros.core.tracks import Frame, Track
+from vifit_ros.core.outputs import Frame, Track
 from vifit_ros.evaluation.overlay import BLANK, colour_of, draw_overlay
 from vifit_ros.live.silence import PERIOD_S, Silence
 from vifit_ros.recordings import message_types as types

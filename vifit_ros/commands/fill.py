@@ -13,7 +13,7 @@ from reckoning_common.outputs import atomic_output, refuse_inputs
 from reckoning_common.run_record import recorded_run
 from vifit_ros.commands.request import NODE_NAME, Request
 from vifit_ros.core.architecture import open_model
-from vifit_ros.core.tracks import Frame
+from vifit_ros.core.outputs import Frame
 from vifit_ros.evaluation.fill import fill, write_boxes
 from vifit_ros.recordings.results import write_results
 from vifit_ros.recordings.sources import Source, refuse_clashes

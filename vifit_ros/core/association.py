@@ -1,194 +1,117 @@
-"""Match tracks to phones. A pair must agree in motion, range and rhythm, and no rival may."""
+"""Data association: match tracks to phones. A pair must agree (evidence.py), and no rival may."""
+
+from collections.abc import Collection, Iterator, Mapping
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-from vifit_ros.core.body import ELEVATION, X, Y, from_access_point, project
-from vifit_ros.core.compiled import compiled
-from vifit_ros.core.filter import pair, velocity_of
-from vifit_ros.core.first_sight import compass_odds, follow_level, log_student
+from vifit_ros.core.calibration import Calibration
+from vifit_ros.core.config import Config
+from vifit_ros.core.evidence import SPAN_S, evidence, pulse_of, reidentification_log_odds
+from vifit_ros.core.phone import Phone
+from vifit_ros.core.track import PersonTrack
 
-SPAN_S = 12.0
-LEG_S = 0.95  # Motion is compared over legs this long: two steps.
-TAIL = 4.0
-PLACE_SIGMA = 0.006  # Of a place, per metre from the camera.
-WATCHED_M2 = 150.0  # The ground that a camera covers.
-# People and radio paths differ, so each likelihood is a mean over these.
-PHONE_SLIPS = (0.06, 0.12, 0.25)  # m/s, between a walker's velocity and their own phone's.
-STRANGER_TURNS = (0.08, 0.2, 0.4)  # m/s, between anyone's velocities on two legs in a row.
-ERROR_WALKS = (0.05, 0.3, 1.2)  # m^2/s, of a range's error.
-RANGE_WALKS = (0.5, 1.0, 2.0)  # m^2/s, of anyone's range.
-RANGE_ERROR_M = -1.2  # FTM reads short by about this much in Vi-Fi's data.
-STRANGER_RANGE_M, STRANGER_RANGE_M2 = 9.0, 30.0
-# From a logistic regression on walks/train with passers-by added; the last two were then set by
-# running it. Time watched counts against a pair, because by then a true one would have shown it.
-MOTION_WEIGHT, RANGE_WEIGHT, RHYTHM_WEIGHT, WATCHED_WEIGHT = 0.27, 0.5, 6.2, -3.8
-PRIOR_LOG_ODDS = 2.0
+MATCH_EVERY_S = 0.5
+UNBIND_PROBABILITY = 0.5
+PRIOR_LOG_ODDS = 2.0  # Set by running it on walks/train with passers-by added, as is the next.
 NAMING_LOG_ODDS = -3.0  # Where the detector names some phones, the unnamed are mostly strangers.
-RHYTHM_DUE = 0.4  # Of Fisher's z: what counts as neutral where steps should show clearly.
-HASTE_WEIGHT = -2.5  # Fades over the first 4 s, in which most wrong bindings would be made.
+
+LogOdds = WeakKeyDictionary[PersonTrack, dict[str, float]]  # By track, then by phone.
 
 
-@compiled()
-def _log_mean(scores: np.ndarray) -> float:
-    return scores.max() + np.log(np.exp(scores - scores.max()).mean())
+class Associator:
+    """Says which pairs to bind or part. It changes neither tracks nor phones."""
 
+    def __init__(self, config: Config, noise: np.ndarray, phones: Mapping[str, Phone]) -> None:
+        self._config, self._noise, self._phones = config, noise, phones
+        self._named: WeakSet[Phone] = WeakSet()
+        self._reidentified: LogOdds = WeakKeyDictionary()  # Of being a phone's lost owner.
+        self._last_compared: LogOdds = WeakKeyDictionary()  # Of owning a phone.
+        self._matched_t = -np.inf
 
-@compiled()
-def _legs(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Return each leg's velocity, the phone's gait, its length in seconds and its blur."""
-    legs, count, cursor, end = np.empty((len(rows), 4), np.complex128), 0, len(steps) - 1, -1
-    for index in range(len(rows) - 1, -1, -1):
-        row = rows[index]
-        if row["box"][4] == 0 or (end >= 0 and rows[end]["t"] - row["t"] < LEG_S):
-            continue
-        if end >= 0:
-            way, span = 0j, rows[end]["t"] - row["t"]
-            while cursor > 0 and steps[cursor]["t"] > row["t"] and steps[cursor]["sigma_along"] > 0:
-                if steps[cursor]["t"] <= rows[end]["t"]:
-                    way += steps[cursor]["gait"] * (steps[cursor]["t"] - steps[cursor - 1]["t"])
-                cursor -= 1
-            if steps[cursor]["t"] > row["t"]:
-                break
-            place = pair(row["state"], X)
-            legs[count, 0], legs[count, 1] = (
-                (pair(rows[end]["state"], X) - place) / span,
-                way / span,
-            )
-            legs[count, 2], legs[count, 3] = span, (PLACE_SIGMA * abs(place) / span) ** 2
-            count += 1
-        end = index
-    return legs[:count]
+    def note_named(self, phone: Phone) -> None:
+        """Leave out from now on a phone whose name the detector has used as an id."""
+        self._named.add(phone)
 
+    def note_new(
+        self, new: list[PersonTrack], tracks: Collection[PersonTrack], real_t: float
+    ) -> None:
+        """A new id that appears where a lost track should be is likely to be the same person."""
+        lost = [track for track in tracks if track.phone and track.seen_t < real_t]
+        for track in new:
+            self._reidentified[track] = {
+                other.phone_name: reidentification_log_odds(track.place, other.place, other.sigma_m)
+                for other in lost
+            }
 
-@compiled()
-def _as_owner(legs: np.ndarray, slip: float, expected: complex, compass_sigma: float) -> float:
-    """Return the log likelihood of the legs if one slowly changing carry links them to the gait."""
-    carry, variance, score = 0j, 0.5, 0.0
-    for leg in legs:
-        miss, gait = leg[0] - carry * leg[1], leg[1]
-        total = variance * abs(gait) ** 2 + slip**2 + leg[3].real
-        score += log_student(abs(miss) ** 2, total, TAIL, 2)
-        total *= max(1.0, (TAIL + abs(miss) ** 2 / total) / (TAIL + 2))
-        carry += variance * gait.conjugate() * miss / total
-        variance += (0.3 * slip) ** 2 * leg[2].real - variance**2 * abs(gait) ** 2 / total
-    if variance < 0.1 and carry != 0:  # Swap the broad prior on carry for what is known of it.
-        score += log_student((abs(carry) - 1) ** 2, 0.15**2 + variance, TAIL, 1) - np.log(2 * np.pi)
-        score -= log_student(abs(carry) ** 2, 0.5, TAIL, 2)
-        score += np.log(compass_odds(carry, expected, np.sqrt(compass_sigma**2 + variance)))
-    return score
+    def candidates(
+        self, tracks: Collection[PersonTrack], real_t: float
+    ) -> tuple[list[PersonTrack], list[str]]:
+        """Return the tracks in the latest real frame, and the phones, that no name has settled."""
+        names = [
+            n for n, phone in self._phones.items() if phone.stepped and phone not in self._named
+        ]
+        in_view = [
+            track
+            for track in (tracks if names else ())
+            if track.seen_t == real_t and track.id not in self._phones
+        ]
+        return in_view, names
 
+    def match(
+        self, t: float, tracks: Collection[PersonTrack], real_t: float, calibration: Calibration
+    ) -> Iterator[tuple[PersonTrack, str]]:
+        """Yield each track whose phone should change, with that phone's name or "" for none."""
+        self._matched_t = t
+        in_view, names = self.candidates(tracks, real_t)
+        if not in_view:
+            return
+        north = calibration.north((track.north() for track in tracks), self._noise)
+        log_odds = self._log_odds(in_view, names, real_t, north)
+        # Someone who has just left the view is still a rival of those who were seen beside them.
+        for lost in tracks:
+            if 0 < real_t - lost.seen_t < SPAN_S and (theirs := self._last_compared.get(lost)):
+                beside = [track.first_t <= lost.seen_t for track in in_view]
+                log_odds[beside] -= np.logaddexp(0, [theirs.get(name, -np.inf) for name in names])
+        for track, row in zip(in_view, match_probabilities(log_odds), strict=True):
+            best, bound = names[int(row.argmax())], track.phone_name
+            if row.max() > self._config.bind_probability:
+                if bound != best:
+                    yield track, best
+            elif bound in names and row[names.index(bound)] < UNBIND_PROBABILITY:
+                yield track, ""
 
-@compiled()
-def _motion_evidence(
-    rows: np.ndarray, steps: np.ndarray, expected: complex, compass_sigma: float
-) -> float:
-    """Return the path's log likelihood ratio: this phone's owner against a stranger."""
-    legs, owner, stranger = _legs(rows, steps), np.zeros(3), np.zeros(3)
-    for kind in range(3):
-        owner[kind] = _as_owner(legs, PHONE_SLIPS[kind], expected, compass_sigma)
-        for index, leg in enumerate(legs):
-            change = leg[0] - legs[index - 1, 0] if index else leg[0]
-            variance = STRANGER_TURNS[kind] ** 2 * leg[2].real + 2 * leg[3].real if index else 0.7
-            stranger[kind] += log_student(abs(change) ** 2, variance, TAIL, 2)
-    return _log_mean(owner) - _log_mean(stranger)
+    def due(self, t: float) -> bool:
+        """Whether it is time to match again."""
+        return t - self._matched_t > MATCH_EVERY_S - 0.01
 
-
-@compiled()
-def _range_evidence(rows: np.ndarray, steps: np.ndarray, lens: np.ndarray, noise: np.void) -> float:
-    """Return the log likelihood ratio of the ranges: from this track, against from anywhere."""
-    t, ranges, errors = np.empty(len(steps)), np.empty(len(steps)), np.empty(len(steps))
-    count = cursor = 0
-    for step in steps:
-        stamp = step["t"] - step["range_age_s"]
-        if step["ranged"] and stamp >= rows[0]["t"] and (not count or stamp > t[count - 1] + 0.25):
-            while cursor + 1 < len(rows) and rows[cursor]["t"] < stamp - 0.05:
-                cursor += 1
-            row = rows[cursor]
-            if row["covariance"][X, X] + row["covariance"][Y, Y] < 2:
-                _, distance = from_access_point(
-                    pair(row["state"], X), row["state"][ELEVATION], lens
-                )
-                t[count], ranges[count] = stamp, step["range_m"]
-                errors[count] = step["range_m"] - distance
-                count += 1
-    t, owner, stranger = t[:count], np.empty(3), np.empty(3)
-    for kind in range(3):
-        walk = ERROR_WALKS[kind]
-        owner[kind] = follow_level(t, errors, RANGE_ERROR_M, 0.5 + 2 * walk, walk, noise)[0]
-        stranger[kind] = follow_level(
-            t, ranges, STRANGER_RANGE_M, STRANGER_RANGE_M2, RANGE_WALKS[kind], noise
-        )[0]
-    return _log_mean(owner) - _log_mean(stranger)
-
-
-@compiled()
-def pulse_of(rows: np.ndarray, lens: np.ndarray) -> np.ndarray:
-    """Return how much wider each box is than those around it, and how much a step should show."""
-    pulse, reach = (
-        np.zeros((len(rows), 2)),
-        max(1, round(0.3 * (len(rows) - 1) / (rows[-1]["t"] - rows[0]["t"] + 1e-9))),
-    )
-    for index in range(reach, len(rows) - reach):
-        row, around = rows[index], 0.0
-        for other in rows[index - reach : index + reach + 1]:
-            around += other["box"][3] / other["box"][4] if other["box"][4] > 0 else np.nan
-        if around > 0:
-            velocity = velocity_of(row["state"], row["gait"])
-            wide, narrow = (
-                project(row["state"], velocity, 1.0, lens),
-                project(row["state"], velocity, -1.0, lens),
-            )
-            pulse[index, 0] = np.log(row["box"][3] / row["box"][4] * (2 * reach + 1) / around)
-            pulse[index, 1] = np.log((wide[1] - wide[0]) / (narrow[1] - narrow[0])) / 2
-    return pulse
-
-
-@compiled()
-def _rhythm_evidence(rows: np.ndarray, pulse: np.ndarray, steps: np.ndarray) -> float:
-    """Return by how much the box's widening follows the phone's steps, as Fisher's z."""
-    both = ours = theirs = count = 0.0
-    cursor = 0
-    for index, row in enumerate(rows):
-        while cursor + 1 < len(steps) and steps[cursor]["t"] < row["t"]:
-            cursor += 1
-        if steps[cursor]["t"] == row["t"] and steps[cursor]["stance"] != 0 and pulse[index, 0] != 0:
-            expected = pulse[index, 1] * steps[cursor]["stance"]
-            both += expected * pulse[index, 0]
-            ours += expected**2
-            theirs += pulse[index, 0] ** 2
-            count += 1
-    # The floor is for phones whose clocks are a part of a step off.
-    correlation = max(-0.3, min(0.97, both / np.sqrt(ours * theirs + 1e-12)))
-    watched = min(1.0, count / 80, (rows[-1]["t"] - rows[0]["t"]) / 8)
-    return np.arctanh(correlation) * np.sqrt(watched) - RHYTHM_DUE * min(1.0, 2 * ours)
-
-
-@compiled()
-def evidence(
-    rows: np.ndarray,
-    pulse: np.ndarray,
-    steps: np.ndarray,
-    expected: complex,
-    compass_sigma: float,
-    lens: np.ndarray,
-    noise: np.ndarray,
-) -> float:
-    """Return the log odds that a track's recent rows and a phone's steps are one person's."""
-    watched = (rows[-1]["t"] - max(rows[0]["t"], steps[0]["t"])) / SPAN_S
-    return (
-        MOTION_WEIGHT * _motion_evidence(rows, steps, expected, compass_sigma)
-        + RANGE_WEIGHT * _range_evidence(rows, steps, lens, noise[0])
-        + RHYTHM_WEIGHT * _rhythm_evidence(rows, pulse, steps)
-        + WATCHED_WEIGHT * watched
-        + HASTE_WEIGHT * max(0.0, 1 - 3 * watched)
-    )
-
-
-def heir_odds(place: complex, lost_place: complex, lost_sigma_m: float) -> float:
-    """Return the log odds that a new id is a lost walker, from where each of them is."""
-    variance = lost_sigma_m**2 / 2 + 0.15**2
-    density = np.exp(log_student(abs(place - lost_place) ** 2, variance, TAIL, 2))
-    return float(np.log(0.05 + 0.95 * density * WATCHED_M2))
+    def _log_odds(
+        self,
+        tracks: list[PersonTrack],
+        names: list[str],
+        real_t: float,
+        north: tuple[complex, float],
+    ) -> np.ndarray:
+        sigma = north[1] * float(self._noise["compass"][0])
+        naming = any(phone in self._named for phone in self._phones.values())
+        prior = NAMING_LOG_ODDS if naming else PRIOR_LOG_ODDS
+        taken = {track.phone_name for track in tracks}
+        log_odds = np.full((len(tracks), len(names)), -np.inf)
+        for track, odds in zip(tracks, log_odds, strict=True):
+            rows = track.history.rows
+            rows = rows[rows["t"].searchsorted(real_t - SPAN_S) :]
+            pulse, reidentified = pulse_of(rows, track.lens), self._reidentified.get(track, {})
+            for column, name in enumerate(names):
+                # Two bound pairs are not tried crosswise: a wrong one comes loose by itself.
+                if not track.phone or name == track.phone_name or name not in taken:
+                    phone = self._phones[name]
+                    expected = north[0] * phone.north.conjugate()
+                    odds[column] = prior + reidentified.get(name, 0.0)
+                    odds[column] += evidence(
+                        rows, pulse, phone.steps.rows, expected, sigma, track.lens, self._noise
+                    )
+            self._last_compared[track] = dict(zip(names, odds.tolist(), strict=True))
+        return log_odds
 
 
 def match_probabilities(log_odds: np.ndarray) -> np.ndarray:

@@ -6,6 +6,18 @@ Horizontal vectors in it, and on the ground, are complex numbers.
 
 import numpy as np
 
+from reckoning_common.vectors import (
+    Vector,
+    add,
+    cross,
+    dot,
+    exp,
+    norm,
+    rotate,
+    scale,
+    store,
+    vector,
+)
 from vifit_ros.core.compiled import compiled
 
 GRAVITY = 9.81
@@ -27,77 +39,56 @@ ACCEL, GYRO, UP, FORWARD, NORTH = 1, 4, 7, 10, 12
 COLUMNS = 14
 # Attitude state: up and the gyro frame's x axis, both in device axes; the device axis taken to
 # point sideways; the time levelled so far.
+DEVICE_UP, DEVICE_EAST, SIDEWAYS, ELAPSED = 0, 3, 6, 7
 ATTITUDE_SIZE = 8
 
 
-@compiled(inline="always")
-def _cross(a, b):  # type: ignore[no-untyped-def]
-    return (a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0])
-
-
-@compiled(inline="always")
-def _dot(a, b):  # type: ignore[no-untyped-def]
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@compiled(inline="always")
-def _mix(p, a, q, b):  # type: ignore[no-untyped-def]
-    return (p * a[0] + q * b[0], p * a[1] + q * b[1], p * a[2] + q * b[2])
-
-
 @compiled()
-def _unit(a: tuple[float, float, float]) -> tuple[float, float, float]:
-    length = np.sqrt(_dot(a, a))
-    return (a[0] / length, a[1] / length, a[2] / length) if length > 1e-9 else (0.0, 0.0, 1.0)
-
-
-@compiled()
-def _turn(vector: tuple, gyro: tuple, dt: float) -> tuple:
-    """Return a vector fixed in the world, as the device sees it after turning for dt."""
-    axis, angle = _unit(gyro), -np.sqrt(_dot(gyro, gyro)) * dt
-    turned = _mix(np.cos(angle), vector, np.sin(angle), _cross(axis, vector))
-    return _mix(1.0, turned, (1 - np.cos(angle)) * _dot(axis, vector), axis)
+def _direction(a: Vector) -> Vector:
+    length = norm(a)
+    return scale(a, 1 / length) if length > 1e-9 else (0.0, 0.0, 1.0)
 
 
 @compiled()
 def level(samples: np.ndarray, state: np.ndarray, rows: np.ndarray, start: int) -> None:
     """Write a row for each sample (t, accel, gyro, field) from `rows[start]` on."""
-    up, east = (state[0], state[1], state[2]), (state[3], state[4], state[5])
+    up, east = vector(state, DEVICE_UP), vector(state, DEVICE_EAST)
     for index in range(len(samples)):
         s, row = samples[index], rows[start + index]
-        accel, gyro, field = (s[1], s[2], s[3]), (s[4], s[5], s[6]), (s[7], s[8], s[9])
+        accel, gyro, field = vector(s, 1), vector(s, 4), vector(s, 7)
         row[:] = 0.0
         if start + index == 0:
-            up = _unit(accel)
-            east = _unit(_cross(up, (1.0, 0.0, 0.0) if abs(up[0]) < STEEP else (0.0, 1.0, 0.0)))
+            up = _direction(accel)
+            east = _direction(cross(up, (1.0, 0.0, 0.0) if abs(up[0]) < STEEP else (0.0, 1.0, 0.0)))
         else:
             row[:] = rows[start + index - 1]
         dt = s[0] - row[0] if start + index else 0.0
         row[0] = s[0]
-        state[7] += dt
-        gain = min(1.0, dt / min(TILT_TIME_S, state[7] + 0.02))  # A plain mean at first.
-        up = _unit(_mix(1 - gain, _turn(up, gyro, dt), gain / GRAVITY, accel))
-        east = _turn(east, gyro, dt)
-        east = _unit(_mix(1.0, east, -_dot(east, up), up))
-        north = _cross(up, east)
+        state[ELAPSED] += dt
+        gain = min(1.0, dt / min(TILT_TIME_S, state[ELAPSED] + 0.02))  # A plain mean at first.
+        turn = exp(scale(gyro, -dt))  # Of whatever is fixed in the world, as the device sees it.
+        up = _direction(add(scale(rotate(turn, up), 1 - gain), accel, gain / GRAVITY))
+        east = rotate(turn, east)
+        east = _direction(add(east, up, -dot(east, up)))
+        north = cross(up, east)
 
-        if abs(up[int(state[6])]) > STEEP:
-            state[6] = 1 - state[6]
-        forward = _unit(_cross(up, (1 - state[6], state[6], 0.0)))
-        for column, vector in ((ACCEL, accel), (GYRO, gyro)):
-            row[column] += dt * _dot(vector, east)
-            row[column + 1] += dt * _dot(vector, north)
-            row[column + 2] += dt * _dot(vector, up)
+        if abs(up[int(state[SIDEWAYS])]) > STEEP:
+            state[SIDEWAYS] = 1 - state[SIDEWAYS]
+        forward = _direction(cross(up, (1 - state[SIDEWAYS], state[SIDEWAYS], 0.0)))
+        for column, reading in ((ACCEL, accel), (GYRO, gyro)):
+            row[column] += dt * dot(reading, east)
+            row[column + 1] += dt * dot(reading, north)
+            row[column + 2] += dt * dot(reading, up)
         row[ACCEL + 2] -= dt * GRAVITY
         for axis in range(3):
             row[UP + axis] += dt * up[axis]
-        row[FORWARD] += dt * _dot(forward, east)
-        row[FORWARD + 1] += dt * _dot(forward, north)
-        if np.isfinite(_dot(field, field)):
-            row[NORTH] += dt * _dot(field, east)
-            row[NORTH + 1] += dt * _dot(field, north)
-    for axis in range(3):
-        state[axis], state[3 + axis] = up[axis], east[axis]
+        row[FORWARD] += dt * dot(forward, east)
+        row[FORWARD + 1] += dt * dot(forward, north)
+        if np.isfinite(dot(field, field)):
+            row[NORTH] += dt * dot(field, east)
+            row[NORTH + 1] += dt * dot(field, north)
+    store(state, up, DEVICE_UP)
+    store(state, east, DEVICE_EAST)
 
 
 @compiled()
@@ -135,12 +126,12 @@ def cut_tokens(rows: np.ndarray, tokens: np.ndarray, token_s: float, end_s: floa
         directions[k, 1] = complex(last[NORTH] - first[NORTH], last[NORTH + 1] - first[NORTH + 1])
         directions[k, 1] /= token_s
         for b in range(BINS):
-            for slot, column, scale in ((6 * b, ACCEL, 0.5 / bin_s), (6 * b + 3, GYRO, 2 / bin_s)):
+            for slot, column, unit in ((6 * b, ACCEL, 0.5 / bin_s), (6 * b + 3, GYRO, 2 / bin_s)):
                 a, z = edges[b], edges[b + 1]
                 flat = complex(z[column] - a[column], z[column + 1] - a[column + 1])
-                flat *= heading.conjugate() * scale
+                flat *= heading.conjugate() * unit
                 token[slot], token[slot + 1] = flat.real, flat.imag
-                token[slot + 2] = (z[column + 2] - a[column + 2]) * scale
+                token[slot + 2] = (z[column + 2] - a[column + 2]) * unit
         for axis in range(3):
             token[TILT + axis] = (last[UP + axis] - first[UP + axis]) / token_s
         for slot, span_s in enumerate(LOOK_BACK_S):

@@ -13,6 +13,8 @@ FX, FY, CX, CY, WIDTH, HEIGHT, ROLL, POINT_X, POINT_Y, POINT_Z = range(10)
 # are logarithms of factors on the body's outline and on the focal length.
 X, Y, STATURE, GIRTH, PITCH, ELEVATION, ZOOM = range(7)
 POSE_SIZE = 7
+# A box is an array of these: its centre and size in pixels, and its depth in metres or 0.
+BOX_X, BOX_Y, BOX_DEPTH, BOX_WIDTH, BOX_HEIGHT = range(5)
 
 # A body is two level ellipses, at the feet and at the head. For each: its half width in metres,
 # and its half length along the course at rest, per m/s, and per m/s and unit of stance.
@@ -60,32 +62,32 @@ def project(
 
 
 @compiled()
-def project_slopes(
+def project_with_jacobian(
     pose: np.ndarray, velocity: complex, stance: float, lens: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the projection, and its derivatives by each part of the pose."""
     step = 1e-5
-    at, slopes = np.array(project(pose, velocity, stance, lens)), np.empty((5, POSE_SIZE))
+    at, jacobian = np.array(project(pose, velocity, stance, lens)), np.empty((5, POSE_SIZE))
     moved = pose[:POSE_SIZE].copy()
     for part in range(POSE_SIZE):
         moved[part] += step
         after = project(moved, velocity, stance, lens)
         for output in range(5):
-            slopes[output, part] = (after[output] - at[output]) / step
+            jacobian[output, part] = (after[output] - at[output]) / step
         moved[part] = pose[part]
-    return at, slopes
+    return at, jacobian
 
 
 @compiled()
-def lift(box: np.ndarray, pose: np.ndarray, lens: np.ndarray) -> complex:
+def back_project(box: np.ndarray, pose: np.ndarray, lens: np.ndarray) -> complex:
     """Return roughly where the owner of a box (x, y, depth, width, height) stands."""
     zoom = np.exp(pose[ZOOM])
-    ray = complex((box[0] - lens[CX]) / lens[FX], (box[1] - lens[CY]) / lens[FY]) / zoom
+    ray = complex((box[BOX_X] - lens[CX]) / lens[FX], (box[BOX_Y] - lens[CY]) / lens[FY]) / zoom
     ray *= complex(np.cos(lens[ROLL]), np.sin(lens[ROLL]))
     sin, cos = np.sin(pose[PITCH]), np.cos(pose[PITCH])
     level = cos - ray.imag * sin
     extent_m = pose[STATURE] * abs(level) + (FEET[0] + HEAD[0]) * abs(sin + ray.imag * cos)
-    depth = box[2] if box[2] > 0 else lens[FY] * zoom * extent_m / box[4]
+    depth = box[BOX_DEPTH] if box[BOX_DEPTH] > 0 else lens[FY] * zoom * extent_m / box[BOX_HEIGHT]
     return min(depth, 200.0) * complex(level, -ray.real)
 
 

@@ -23,7 +23,7 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.where((shared > 0) & (union > 0), shared / union, 0.0)
 
 
-class Linker:
+class IouTracker:
     """Makes up track ids for a detector that gives none, by overlap with the frame before."""
 
     def __init__(self) -> None:

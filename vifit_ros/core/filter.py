@@ -1,4 +1,4 @@
-"""One walker's Kalman filter on the ground, and its smoother.
+"""One track's extended Kalman filter on the ground, and its smoother.
 
     ground velocity = carry * gait + slip
 
@@ -11,17 +11,21 @@ filter can be run again from any row when a late detection or a new phone change
 import numpy as np
 
 from vifit_ros.core.body import (
+    BOX_DEPTH,
+    BOX_HEIGHT,
+    BOX_WIDTH,
     ELEVATION,
     HEIGHT,
     POSE_SIZE,
     WIDTH,
     X,
     Y,
+    back_project,
     from_access_point,
-    lift,
-    project_slopes,
+    project_with_jacobian,
 )
 from vifit_ros.core.compiled import compiled
+from vifit_ros.core.robust import correct
 
 # The state is a pose (see body.py) and then these. SLIP and CARRY take two places each.
 SLIP, CARRY, DRIFT, RANGE_BIAS, RANGE_WANDER = 7, 9, 11, 12, 13
@@ -47,10 +51,11 @@ ROW = np.dtype(
         ("box", float, 5),  # x, y, depth, width, height; all zero if not seen.
         *BELIEF,
         ("stride_weight", float),  # What is left to say of |carry| = 1, as an inverse variance.
-        ("range_surprise", float),  # m.
+        ("range_innovation", float),  # m.
     ]
 )
 
+VALUE, SIGMA = 5, 6  # Of a reading, after its five weights.
 ITERATIONS = 4  # Of a box update; after seconds unseen the first linearisation is metres off.
 BORDER = 0.03  # An edge this many box heights from the image's border may be cut off by it.
 DEPTH_TAIL = 2.0  # Depth read at a box's centre pixel sometimes hits the background.
@@ -77,7 +82,9 @@ def carry_sigma(covariance: np.ndarray) -> float:
 
 
 @compiled()
-def add_spread(covariance: np.ndarray, at: int, axis: complex, along: float, across: float) -> None:
+def add_variance(
+    covariance: np.ndarray, at: int, axis: complex, along: float, across: float
+) -> None:
     """Add variances along and across a direction to a 2x2 block."""
     if abs(axis) < 1e-6:
         axis, along, across = 1.0 + 0j, (along + across) / 2, (along + across) / 2
@@ -90,14 +97,16 @@ def add_spread(covariance: np.ndarray, at: int, axis: complex, along: float, acr
 
 @compiled()
 def add_slip(
-    state: np.ndarray, spread: np.ndarray, row: np.void, noise: np.void, share: float
+    state: np.ndarray, covariance: np.ndarray, row: np.void, noise: np.void, share: float
 ) -> None:
     """Add a share of the slip's steady variance."""
     along = across = noise["free_speed"]
     if row["sigma_along"] > 0:
         along = noise["slip_along"] * row["sigma_along"]
         across = noise["slip_across"] * row["sigma_across"]
-    add_spread(spread, SLIP, pair(state, CARRY) * row["gait"], share * along**2, share * across**2)
+    add_variance(
+        covariance, SLIP, pair(state, CARRY) * row["gait"], share * along**2, share * across**2
+    )
 
 
 @compiled(fastmath=True)
@@ -135,108 +144,102 @@ def predict(before: np.void, row: np.void, noise: np.void) -> tuple[np.ndarray, 
     state[RANGE_WANDER] *= linger
 
     cross = _transform(jacobian, before["covariance"])
-    spread = _transform(jacobian, cross)
-    add_slip(state, spread, row, noise, 1 - keep**2)
+    covariance = _transform(jacobian, cross)
+    add_slip(state, covariance, row, noise, 1 - keep**2)
     heading = noise["heading_walk"] ** 2 + (noise["heading_per_turn"] * row["turn"]) ** 2
-    add_spread(spread, CARRY, carry, noise["stride_walk"] ** 2 * dt, heading * dt)
-    spread[RANGE_WANDER, RANGE_WANDER] += noise["range_wander"] ** 2 * (1 - linger**2)
-    return state, spread, cross
-
-
-@compiled(fastmath={"reassoc", "contract"})
-def _correct(
-    state: np.ndarray, spread: np.ndarray, slope: np.ndarray, miss: float, sigma: float, tail: float
-) -> None:
-    """Apply one measurement. With a `tail` of degrees of freedom, an outlier counts for less."""
-    gain, expected = np.zeros(SIZE), 0.0
-    for i in range(SIZE):
-        for j in range(SIZE):
-            gain[i] += spread[i, j] * slope[j]
-        expected += slope[i] * gain[i]
-    variance = max(expected, 0.0) + sigma**2
-    if tail > 0:
-        variance *= max(1.0, (tail + miss**2 / variance) / (tail + 1))
-    for i in range(SIZE):
-        state[i] += gain[i] * miss / variance
-        for j in range(SIZE):
-            spread[i, j] -= gain[i] * gain[j] / variance
+    add_variance(covariance, CARRY, carry, noise["stride_walk"] ** 2 * dt, heading * dt)
+    covariance[RANGE_WANDER, RANGE_WANDER] += noise["range_wander"] ** 2 * (1 - linger**2)
+    return state, covariance, cross
 
 
 @compiled()
 def _readings(box: np.ndarray, lens: np.ndarray, noise: np.void) -> np.ndarray:
     """Return what a box measures: rows of five weights on the projection, a value and a sigma."""
     readings = np.zeros((5, 7))
-    centre_sigma, margin = 0.3 + noise["centre"] * box[4], 1 + BORDER * box[4]
+    centre_sigma, margin = 0.3 + noise["centre"] * box[BOX_HEIGHT], 1 + BORDER * box[BOX_HEIGHT]
     for axis in range(2):
-        centre, size, first, second = box[axis], box[3 + axis], 2 * axis, 2 * axis + 1
+        centre, size, first, second = box[axis], box[BOX_WIDTH + axis], 2 * axis, 2 * axis + 1
         size_sigma = 0.5 + size * (noise["height"] if axis else noise["width"])
         low_whole = centre - size / 2 > margin
         high_whole = centre + size / 2 < lens[HEIGHT if axis else WIDTH] - margin
         if low_whole and high_whole:
             readings[first, first] = readings[first, second] = 0.5
-            readings[first, 5], readings[first, 6] = centre, centre_sigma
+            readings[first, VALUE], readings[first, SIGMA] = centre, centre_sigma
             readings[second, first], readings[second, second] = -1.0, 1.0
-            readings[second, 5], readings[second, 6] = size, size_sigma
+            readings[second, VALUE], readings[second, SIGMA] = size, size_sigma
         elif low_whole or high_whole:
             readings[first, first if low_whole else second] = 1.0
-            readings[first, 5] = centre - size / 2 if low_whole else centre + size / 2
-            readings[first, 6] = centre_sigma + size_sigma / 2
-    if box[2] > 0:
-        readings[4, 4], readings[4, 5], readings[4, 6] = 1.0, box[2], noise["depth"] * box[2]
+            readings[first, VALUE] = centre - size / 2 if low_whole else centre + size / 2
+            readings[first, SIGMA] = centre_sigma + size_sigma / 2
+    if box[BOX_DEPTH] > 0:
+        readings[4, 4], readings[4, VALUE], readings[4, SIGMA] = (
+            1.0,
+            box[BOX_DEPTH],
+            noise["depth"] * box[BOX_DEPTH],
+        )
     return readings
 
 
 @compiled()
-def _see(row: np.void, lens: np.ndarray, noise: np.void) -> None:
+def _update_with_box(row: np.void, lens: np.ndarray, noise: np.void) -> None:
     """Apply the row's box, by Gauss-Newton from where the box itself puts the walker."""
-    readings, slope = _readings(row["box"], lens, noise), np.zeros(SIZE)
-    guess, spread = row["state"].copy(), row["covariance"].copy()
-    if spread[X, X] + spread[Y, Y] > 0.1:
-        place = lift(row["box"], guess, lens)
+    readings, jacobian = _readings(row["box"], lens, noise), np.zeros(SIZE)
+    guess, covariance = row["state"].copy(), row["covariance"].copy()
+    if covariance[X, X] + covariance[Y, Y] > 0.1:
+        place = back_project(row["box"], guess, lens)
         guess[X], guess[Y] = place.real, place.imag
     for _ in range(ITERATIONS):
-        at, slopes = project_slopes(guess, velocity_of(guess, row["gait"]), row["stance"], lens)
-        state, spread = row["state"].copy(), row["covariance"].copy()
+        at, projection_jacobian = project_with_jacobian(
+            guess, velocity_of(guess, row["gait"]), row["stance"], lens
+        )
+        state, covariance = row["state"].copy(), row["covariance"].copy()
         for index in range(5):
             reading = readings[index]
-            if reading[6] > 0:
-                miss = reading[5]
-                slope[:] = 0.0
+            if reading[SIGMA] > 0:
+                innovation = reading[VALUE]
+                jacobian[:] = 0.0
                 for output in range(5):
-                    miss -= reading[output] * at[output]
+                    innovation -= reading[output] * at[output]
                     for part in range(POSE_SIZE):
-                        slope[part] += reading[output] * slopes[output, part]
+                        jacobian[part] += reading[output] * projection_jacobian[output, part]
                 for part in range(POSE_SIZE):
-                    miss -= slope[part] * (state[part] - guess[part])
-                _correct(state, spread, slope, miss, reading[6], DEPTH_TAIL * (index == 4))
+                    innovation -= jacobian[part] * (state[part] - guess[part])
+                correct(
+                    state,
+                    covariance,
+                    jacobian,
+                    innovation,
+                    reading[SIGMA],
+                    DEPTH_TAIL * (index == 4),
+                )
         settled = abs(pair(state, X) - pair(guess, X)) < 0.05
         guess = state
         if settled:
             break
-    row["state"][:], row["covariance"][:] = guess, spread
+    row["state"][:], row["covariance"][:] = guess, covariance
 
 
 @compiled()
 def update(row: np.void, lens: np.ndarray, noise: np.void) -> None:
     """Apply the row's box and range to the prediction that it holds."""
-    state, spread, slope = row["state"], row["covariance"], np.zeros(SIZE)
-    if row["box"][4] > 0:
-        _see(row, lens, noise)
+    state, covariance, jacobian = row["state"], row["covariance"], np.zeros(SIZE)
+    if row["box"][BOX_HEIGHT] > 0:
+        _update_with_box(row, lens, noise)
     carry = pair(state, CARRY)
-    if row["stride_weight"] > 0 and carry_sigma(spread) < HEADING_KNOWN * abs(carry):
-        slope[CARRY], slope[CARRY + 1] = carry.real / abs(carry), carry.imag / abs(carry)
-        _correct(state, spread, slope, 1 - abs(carry), row["stride_weight"] ** -0.5, 4.0)
+    if row["stride_weight"] > 0 and carry_sigma(covariance) < HEADING_KNOWN * abs(carry):
+        jacobian[CARRY], jacobian[CARRY + 1] = carry.real / abs(carry), carry.imag / abs(carry)
+        correct(state, covariance, jacobian, 1 - abs(carry), row["stride_weight"] ** -0.5, 4.0)
         row["stride_weight"] = 0.0
     if row["ranged"]:
         then = pair(state, X) - velocity_of(state, row["gait"]) * row["range_age_s"]
         offset, distance = from_access_point(then, state[ELEVATION], lens)
-        slope[:] = 0.0
-        slope[X], slope[Y] = offset.real / distance, offset.imag / distance
-        slope[RANGE_BIAS] = slope[RANGE_WANDER] = 1.0
-        miss = row["range_m"] - distance - state[RANGE_BIAS] - state[RANGE_WANDER]
-        tail = noise["range_tail"] if miss > 0 else SHORT_RANGE_TAIL
-        _correct(state, spread, slope, miss, noise["range"], tail)
-        row["range_surprise"] = miss
+        jacobian[:] = 0.0
+        jacobian[X], jacobian[Y] = offset.real / distance, offset.imag / distance
+        jacobian[RANGE_BIAS] = jacobian[RANGE_WANDER] = 1.0
+        innovation = row["range_m"] - distance - state[RANGE_BIAS] - state[RANGE_WANDER]
+        tail = noise["range_tail"] if innovation > 0 else SHORT_RANGE_TAIL
+        correct(state, covariance, jacobian, innovation, noise["range"], tail)
+        row["range_innovation"] = innovation
 
 
 @compiled()
@@ -244,8 +247,8 @@ def run(rows: np.ndarray, start: int, lens: np.ndarray, noise: np.ndarray) -> No
     """Filter `rows[start:]`, going on from the row before."""
     for index in range(start, len(rows)):
         before, row = rows[index - 1], rows[index]
-        state, spread, _ = predict(before, row, noise[0])
-        row["state"][:], row["covariance"][:] = state, spread
+        state, covariance, _ = predict(before, row, noise[0])
+        row["state"][:], row["covariance"][:] = state, covariance
         row["stride_weight"] = before["stride_weight"]
         update(row, lens, noise[0])
 
@@ -255,9 +258,11 @@ def smooth(rows: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Return a copy of the rows in which each also knows those after it (Rauch-Tung-Striebel)."""
     smoothed = rows.copy()
     for index in range(len(rows) - 2, -1, -1):
-        state, spread, cross = predict(rows[index], rows[index + 1], noise[0])
-        gain = cross @ np.linalg.inv(spread + 1e-10 * np.eye(SIZE))
+        state, covariance, cross = predict(rows[index], rows[index + 1], noise[0])
+        gain = cross @ np.linalg.inv(covariance + 1e-10 * np.eye(SIZE))
         row, after = smoothed[index], smoothed[index + 1]
         row["state"][:] = row["state"] + gain @ (after["state"] - state)
-        row["covariance"][:] = row["covariance"] + gain @ (after["covariance"] - spread) @ gain.T
+        row["covariance"][:] = (
+            row["covariance"] + gain @ (after["covariance"] - covariance) @ gain.T
+        )
     return smoothed

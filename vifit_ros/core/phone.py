@@ -16,15 +16,18 @@ from vifit_ros.core.attitude import (
     level,
     stance_of,
 )
+from vifit_ros.core.buffer import MAX_ROWS, TimeBuffer
 from vifit_ros.core.compiled import compiled
 from vifit_ros.core.config import Config
 from vifit_ros.core.filter import STEP
 from vifit_ros.core.inputs import ImuSample, MagSample, PhoneSample
-from vifit_ros.core.trail import MAX_ROWS, Trail
 
 HISTORY_S = 15.0  # Of steps: what association compares.
 SAME_TIME_S = 1e-4  # Stamps this close are one instant; it absorbs rounding to nanoseconds.
 STEP_BACK_S = 1.0  # A stamp that falls by more than this belongs to a new run.
+LATEST_STAMP_S = 1e11
+OTHER_CLOCK_S = 60.0  # With no arrival times to go by, a phone this far off has its own clock.
+CLOCK_DRIFT = 1e-3  # An offset may creep by this much a second: ten times a poor crystal's drift.
 MAX_ACCEL, MAX_GYRO, MAX_FIELD_UT = 300.0, 70.0, 5000.0  # Past the full scale of phones' sensors.
 RANGES_M = (-10.0, 300.0)
 STALE_S = 0.5
@@ -45,19 +48,41 @@ class Phone:
         self._used = (config.use_imu, config.use_imu and config.use_compass, config.use_ftm)
         self.first_t = self.last_t = t
         self.offset_s = 0.0
-        self.lag_s = inf  # The least delay from stamp to arrival: the clocks' difference, at best.
+        self._lag_s = inf  # The least delay from stamp to arrival: the offset, at best.
         self._heard_t = -inf
         self._field, self._field_t = NO_FIELD, -inf
         self._attitude = np.zeros(ATTITUDE_SIZE)
-        self._levelled = Trail(np.dtype((float, COLUMNS)), (window + 2) * TOKEN_S + LOOK_BACK_S[-1])
+        self._levelled = TimeBuffer(
+            np.dtype((float, COLUMNS)), (window + 2) * TOKEN_S + LOOK_BACK_S[-1]
+        )
         self._heading = 0j
         self.gravity = GRAVITY  # The running mean of the accelerometer's magnitude.
-        self.steps = Trail(STEP, HISTORY_S)
-        self.tokens = np.zeros(0)  # The IMU window of the latest frame.
-        self.gait = (1.0, 0.0, 0.5, 0.5)  # The network's latest word; until then, any walker's.
+        self.steps = TimeBuffer(STEP, HISTORY_S)
+        self.stepped = False  # Whether it has been in a frame.
+        self._gait = (1.0, 0.0, 0.5, 0.5)  # The network's latest word; until then, any walker's.
         self.north = 0j  # The horizontal magnetic field in the gyro frame.
         self.range_m = nan
-        self.named = False  # Whether a detection's id has ever been this phone's name.
+
+    def synchronise(
+        self, t: float, received_s: float | None, camera_lag_s: float | None, newest_t: float
+    ) -> None:
+        """Update the clock offset from a sample's stamp and its time of arrival.
+
+        `camera_lag_s` is the detector's delay, if arrival times are on the camera's clock, and
+        `newest_t` the time of the newest input on that clock.
+        """
+        if received_s is not None and abs(received_s) < LATEST_STAMP_S:
+            self._lag_s = min(received_s - t, self._lag_s + CLOCK_DRIFT * max(0, t - self.last_t))
+        if camera_lag_s is not None and self._lag_s < inf:
+            tolerance_s = self._config.clock_tolerance
+            synced = -tolerance_s <= self._lag_s <= camera_lag_s + tolerance_s
+            self.offset_s = 0.0 if synced else self._lag_s
+        if OTHER_CLOCK_S < abs(t + self.offset_s - newest_t) < inf:
+            self.offset_s = newest_t - t
+
+    def set_gait(self, ahead: float, left: float, sigma_along: float, sigma_across: float) -> None:
+        """Take the network's velocity for the next step, in m/s about the phone's heading."""
+        self._gait = (ahead, left, sigma_along, sigma_across)
 
     def accept(self, sample: PhoneSample) -> None:
         """Queue a sample, or count why it is of no use."""
@@ -109,19 +134,19 @@ class Phone:
             return None
         phone = Phone(min(stamps), self._config, self._window, self._counts)
         phone._waiting, phone._stamps, phone.last_t = self._waiting, self._stamps, self.last_t
-        phone.offset_s, phone.lag_s = self.offset_s, self.lag_s
+        phone.offset_s, phone._lag_s = self.offset_s, self._lag_s
         return phone
 
     def step(self, t: float, dt: float, tokens: np.ndarray) -> None:
         """Take in the samples up to time t, fill the IMU window, and record the step."""
         now = t - self.offset_s
         self._level(now + SAME_TIME_S)
-        self.tokens, gait, turn, along, across = tokens, 0j, 0.0, 0.0, 0.0
+        self.stepped, gait, turn, along, across = True, 0j, 0.0, 0.0, 0.0
         stance = 0.0
         if len(self._levelled.rows) > 1:
             heading, field, stamp = _look(self._levelled.rows, tokens, dt)
             stance = stance_of(tokens) if now - stamp < 0.1 else 0.0
-            ahead, left, along, across = self.gait
+            ahead, left, along, across = self._gait
             gait = heading * complex(ahead, left)
             turn = cmath.phase(heading * self._heading.conjugate()) / dt
             self._heading = heading

@@ -1,7 +1,7 @@
 """The streaming object that the node, the command line and every published figure go through.
 
 It puts inputs from many clocks, arriving in any order, onto the camera's frames. The method
-itself is in tracker.py.
+itself is in pipeline.py.
 """
 
 from collections import Counter
@@ -10,20 +10,18 @@ from typing import NamedTuple
 
 from reckoning_common.errors import ReckoningError
 from vifit_ros.core.architecture import Model, open_model
+from vifit_ros.core.calibration import apply_settings
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
 from vifit_ros.core.frame_clock import FrameClock
-from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, Input, PhoneSample
-from vifit_ros.core.phone import STEP_BACK_S, Phone
-from vifit_ros.core.scene import apply_settings
-from vifit_ros.core.tracker import Tracker
-from vifit_ros.core.tracks import Frame
-from vifit_ros.core.walker import Walker
+from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, Input
+from vifit_ros.core.outputs import Frame
+from vifit_ros.core.phone import LATEST_STAMP_S, OTHER_CLOCK_S, STEP_BACK_S
+from vifit_ros.core.phones import Phones
+from vifit_ros.core.pipeline import Pipeline
+from vifit_ros.core.track import PersonTrack
 
-LATEST_STAMP_S = 1e11
 SLOWEST_DETECTOR_S = 5.0  # Detections that seem later than this are on some other clock.
-OTHER_CLOCK_S = 60.0  # With no arrival times to go by, a phone this far off has its own clock.
-CLOCK_DRIFT = 1e-3  # An offset may creep by this much a second: ten times a poor crystal's drift.
 NO_CAMERA = Camera()
 
 
@@ -60,10 +58,12 @@ class Reconstructor:
 
     def reset(self) -> None:
         """Forget every phone, track and learned thing."""
-        self._phones: dict[str, Phone] = {}
+        self._phones = Phones(self.config, self._model.architecture.window, self._counts)
         self._clock = FrameClock(self.config.camera_rate)
         self.set_camera_rate(self._told_rate_hz)
-        self._tracker = self._new_tracker()
+        self._pipeline = Pipeline(
+            self.config, self._camera, self._model, self._phones, self._counts
+        )
         self._newest_t = self._camera_t = -inf
         self._camera_lag_s: float | None = None  # Only if arrival times are on the camera's clock.
         self._stamp_fault, self._reset_t = "", -inf
@@ -74,7 +74,7 @@ class Reconstructor:
         camera = apply_settings(camera, self.config)
         if camera != self._camera:
             self._camera = camera
-            self._tracker.restart(camera)
+            self._pipeline.manager.restart(camera)
 
     def set_camera_rate(self, rate_hz: float) -> None:
         """Say how many frames a second the camera takes, delivered or not."""
@@ -85,12 +85,12 @@ class Reconstructor:
     @property
     def camera(self) -> Camera:
         """The present estimate of the camera, with nothing unknown."""
-        return self._tracker.crowd.camera()
+        return self._pipeline.manager.camera()
 
     @property
-    def walkers(self) -> list[Walker]:
+    def tracks(self) -> list[PersonTrack]:
         """Everyone being followed."""
-        return list(self._tracker.crowd.walkers.values())
+        return list(self._pipeline.manager.tracks.values())
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that no live input has to wait for it."""
@@ -115,7 +115,9 @@ class Reconstructor:
             return []
         if isinstance(item, CameraFrame):
             return self._add_frame(item, received_s) + self._release()
-        t = self._add_sample(item, received_s)
+        t = self._phones.add(item, received_s, self._camera_lag_s, self._newest_t)
+        if -inf < t < self._clock.last_t and self._clock.last_t - t > self.config.phone_timeout:
+            self._counts["late samples: over phone_timeout behind the camera's stamps"] += 1
         if t > self._newest_t:
             if self._newest_t == -inf:
                 self._clock.begin(t)
@@ -138,31 +140,28 @@ class Reconstructor:
         frames = []
         while self._clock.next_t <= self._newest_t:
             frames += self._step()
-        return frames + self._tracker.release(inf)
+        return frames + self._pipeline.release(inf)
 
     def status(self) -> Status:
         """Return what diagnostics should show."""
         warnings = [
             f"phone {name}: acceleration averages {phone.gravity:.1f}, not 9.8; "
             "send m/s^2 with gravity left in"
-            for name, phone in self._phones.items()
+            for name, phone in self._phones.by_name.items()
             if not 6 < phone.gravity < 16
         ]
-        warnings += filter(None, [self._stamp_fault, self._tracker.crowd.box_fault])
+        warnings += filter(None, [self._stamp_fault, self._pipeline.manager.box_fault])
         if fault := self._model.run.fault:
             warnings.append(f"the GPU failed, so the network runs on the CPU: {fault}")
         return Status(
-            list(self._phones),
-            {walker.phone_name: walker.id for walker in self.walkers if walker.phone},
-            {name: phone.offset_s for name, phone in self._phones.items()},
+            list(self._phones.by_name),
+            {track.phone_name: track.id for track in self.tracks if track.phone},
+            {name: phone.offset_s for name, phone in self._phones.by_name.items()},
             dict(+self._counts),
             warnings,
             1 / self._clock.period_s,
             self._model.run.device,
         )
-
-    def _new_tracker(self) -> Tracker:
-        return Tracker(self.config, self._camera, self._model, self._phones, self._counts)
 
     def _add_frame(self, frame: CameraFrame, received_s: float | None) -> list[Frame]:
         """The camera's clock is the master: when it jumps, everything starts again."""
@@ -182,14 +181,14 @@ class Reconstructor:
         if t <= self._camera_t:
             self._counts["dropped: repeated or out-of-order frames"] += 1
             return frames
-        if self._camera_t == -inf and not self._tracker.started:
+        if self._camera_t == -inf and not self._pipeline.started:
             self._clock.begin(t - 0.001)
         self._camera_t, self._newest_t = t, max(self._newest_t, t)
         lag_s = inf if received_s is None else received_s - t
         self._camera_lag_s = max(lag_s, 0.0) if -STEP_BACK_S < lag_s < SLOWEST_DETECTOR_S else None
         if not self._clock.offer(frame) and frame.detections is not None:
             self._counts["late detections"] += 1
-            frames += self._tracker.revise(frame, self._clock.period_s)
+            frames += self._pipeline.revise(frame, self._clock.period_s)
         return frames
 
     def _explain_jump(self, t: float) -> str:
@@ -207,32 +206,6 @@ class Reconstructor:
             )
         return ""
 
-    def _add_sample(self, sample: PhoneSample, received_s: float | None) -> float:
-        """Queue a phone's sample and return its time on the camera's clock."""
-        t, config, phone = sample.t, self.config, self._phones.get(sample.phone)
-        if (
-            phone is None
-            or not -config.phone_timeout - STEP_BACK_S < t - phone.last_t < OTHER_CLOCK_S
-        ):
-            if phone is None and len(self._phones) >= config.max_phones:
-                self._counts["dropped: samples from phones beyond max_phones"] += 1
-                return -inf
-            self._counts["phone clock jumps"] += phone is not None
-            window = self._model.architecture.window
-            phone = self._phones[sample.phone] = Phone(t, config, window, self._counts)
-        if received_s is not None and abs(received_s) < LATEST_STAMP_S:
-            phone.lag_s = min(received_s - t, phone.lag_s + CLOCK_DRIFT * max(0, t - phone.last_t))
-        if self._camera_lag_s is not None and phone.lag_s < inf:
-            tolerance_s = config.clock_tolerance
-            synced = -tolerance_s <= phone.lag_s <= self._camera_lag_s + tolerance_s
-            phone.offset_s = 0.0 if synced else phone.lag_s
-        if OTHER_CLOCK_S < abs(t + phone.offset_s - self._newest_t) < inf:
-            phone.offset_s = self._newest_t - t
-        if t + phone.offset_s < self._clock.last_t - config.phone_timeout:
-            self._counts["late samples: over phone_timeout behind the camera's stamps"] += 1
-        phone.accept(sample)
-        return t + phone.offset_s
-
     def _release(self) -> list[Frame]:
         frames: list[Frame] = []
         while self._due(self._clock.next_t):
@@ -247,12 +220,9 @@ class Reconstructor:
         # Part of the wait is always served, for the first samples of a phone not yet heard.
         if waited_s < max_wait_s / 4 or not self._clock.waiting:
             return False
-        phone = None if self._awaited is None else self._phones.get(self._awaited)
-        if not (phone and phone.awaited(t)):
-            phones = reversed(self._phones.items())
-            self._awaited = next((name for name, phone in phones if phone.awaited(t)), None)
+        self._awaited = self._phones.awaited(t, first=self._awaited)
         return self._awaited is None
 
     def _step(self) -> list[Frame]:
         self._awaited = None
-        return self._tracker.step(self._clock.take(), self._clock.period_s)
+        return self._pipeline.step(self._clock.take(), self._clock.period_s)

@@ -3,8 +3,8 @@
 from math import inf
 
 from vifit_ros.core.config import Config
-from vifit_ros.core.crowd import Crowd
-from vifit_ros.core.tracks import Track
+from vifit_ros.core.outputs import Track
+from vifit_ros.core.track_manager import TrackManager
 
 SHORTEST_GAP_S = 0.5  # So that frames on request are never taken for the camera's own rate.
 WATCH_S = 10.0  # How long a stranger is watched without a break while a phone has no owner.
@@ -18,19 +18,24 @@ class Requester:
         self._asked_t = -inf
 
     def wants_frame(
-        self, t: float, period_s: float, filled: list[Track], unseen_phones: bool, crowd: Crowd
+        self,
+        t: float,
+        period_s: float,
+        filled: list[Track],
+        unseen_phones: bool,
+        manager: TrackManager,
     ) -> bool:
         """`filled` are this frame's reconstructed boxes; `unseen_phones` are those with no box."""
-        config, gap_s = self._config, t - crowd.real_t
+        config, gap_s = self._config, t - manager.real_t
         if config.associate and unseen_phones:
-            walkers, names = crowd.open_cases()
-            taken = {walker.phone_name for walker in crowd.walkers.values()}
+            people, names = manager.candidates()
+            taken = {person.phone_name for person in manager.tracks.values()}
             if not taken.issuperset(names) and any(
-                not walker.phone and t - walker.first_t < WATCH_S for walker in walkers
+                not person.phone and t - person.first_t < WATCH_S for person in people
             ):
                 return True
         answer_s = min(config.max_wait, 1.0) + period_s
-        answered = crowd.real_t > self._asked_t
+        answered = manager.real_t > self._asked_t
         if gap_s < SHORTEST_GAP_S or (not answered and t - self._asked_t < 2 * answer_s):
             return False
         search = gap_s >= config.search_interval - answer_s

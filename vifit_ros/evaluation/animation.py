@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from reckoning_common.errors import ReckoningError
 from reckoning_common.outputs import atomic_output
 from vifit_ros.core.inputs import CameraFrame
-from vifit_ros.core.tracks import Frame
+from vifit_ros.core.outputs import Frame
 from vifit_ros.evaluation.overlay import BLANK, draw_overlay
 from vifit_ros.recordings.recording import Recording
 

@@ -7,9 +7,9 @@ from scipy.ndimage import uniform_filter1d
 from scipy.signal import find_peaks
 
 from vifit_ros.core.attitude import FORWARD, NORTH, level_all
-from vifit_ros.core.body import MEAN_STATURE_M, lift, project
+from vifit_ros.core.body import MEAN_STATURE_M, back_project, project
+from vifit_ros.core.calibration import Calibration
 from vifit_ros.core.config import Config
-from vifit_ros.core.scene import Scene
 from vifit_ros.evaluation.fill import blank_tables
 from vifit_ros.evaluation.metrics import Method, Schedule, Tables
 from vifit_ros.recordings.walks import Subject, Walks
@@ -111,13 +111,13 @@ def _compass_path(subject: Subject, frame_t: np.ndarray) -> np.ndarray:
 
 def _dead_reckoning(walks: Walks) -> Extrapolation:
     """The paper surveys each camera; here its bearing is fitted to the recording's true boxes."""
-    scene = Scene(walks.camera, Config(), (1280, 720))
+    scene = Calibration(walks.camera, Config(), (1280, 720))
     pose = np.array([0, 0, MEAN_STATURE_M, 0, *scene.mount([])[0]])
     paths, agreement = {}, 0j
     for subject in walks.subjects.values():
         path = paths[id(subject)] = _compass_path(subject, walks.frame_t)
         seen = np.flatnonzero(subject.boxes[:, 4] > 0)[::10]
-        places = np.array([lift(subject.boxes[index], pose, scene.lens) for index in seen])
+        places = np.array([back_project(subject.boxes[index], pose, scene.lens) for index in seen])
         agreement += (np.diff(places) * np.diff(path[seen]).conj()).sum()
     bearing = np.exp(1j * np.angle(agreement))
 
@@ -128,7 +128,7 @@ def _dead_reckoning(walks: Walks) -> Extrapolation:
 
     def extrapolate(subject: Subject, seen: list[int], first: int, end: int) -> np.ndarray:
         given, path = subject.boxes[seen[-1]], paths[id(subject)]
-        start = lift(given, pose, scene.lens)
+        start = back_project(given, pose, scene.lens)
         boxes = [box_at(start + bearing * way) for way in path[first:end] - path[seen[-1]]]
         return given + np.array(boxes) - box_at(start)
 

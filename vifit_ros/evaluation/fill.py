@@ -9,8 +9,8 @@ import numpy as np
 from vifit_ros.core.architecture import Model
 from vifit_ros.core.config import Config
 from vifit_ros.core.inputs import CameraFrame
+from vifit_ros.core.outputs import Frame
 from vifit_ros.core.reconstructor import Reconstructor
-from vifit_ros.core.tracks import Frame
 from vifit_ros.evaluation.metrics import Method, Schedule, Tables, always
 from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.variations import drop_frames

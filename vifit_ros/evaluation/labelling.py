@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from vifit_ros.core.calibration import apply_settings
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
 from vifit_ros.core.inputs import CameraFrame
 from vifit_ros.core.phone import MAX_ACCEL, MAX_GYRO
 from vifit_ros.core.reconstructor import Reconstructor
-from vifit_ros.core.scene import apply_settings
 from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.variations import edit_frames
 from vifit_ros.recordings.walks import Walks, gather

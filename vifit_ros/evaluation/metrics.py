@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from vifit_ros.core.boxes import iou
-from vifit_ros.core.tracks import CHI2_95
+from vifit_ros.core.outputs import CHI2_95
 from vifit_ros.recordings.walks import Subject, Walks
 
 Tables = dict[str, np.ndarray]  # As fill.tabulate makes them.

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.tracks import CHI2_95, Frame, Track
+from vifit_ros.core.outputs import CHI2_95, Frame, Track
 
 Colour = tuple[int, int, int]
 Plate = tuple[float, float, float]  # left, top and right of a label

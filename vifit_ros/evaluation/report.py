@@ -12,8 +12,8 @@ from reckoning_common.cli import format_table
 from reckoning_common.errors import ReckoningError
 from reckoning_common.report import Report, refuse_existing_report
 from vifit_ros.core.architecture import open_model
+from vifit_ros.core.calibration import apply_settings
 from vifit_ros.core.config import Config
-from vifit_ros.core.scene import apply_settings
 from vifit_ros.evaluation.baselines import BASELINES, INTERPOLATION
 from vifit_ros.evaluation.labelling import label
 from vifit_ros.evaluation.metrics import (

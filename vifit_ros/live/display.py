@@ -19,7 +19,7 @@ from reckoning_common.bags import stamp_seconds
 from reckoning_common.ros import qos
 from reckoning_common.ros.large_input import as_reliable_as_offered
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.tracks import Frame
+from vifit_ros.core.outputs import Frame
 from vifit_ros.evaluation.overlay import draw_overlay
 from vifit_ros.live.config import NodeConfig
 from vifit_ros.live.frames import marker_frame

@@ -8,7 +8,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.tracks import Frame
+from vifit_ros.core.outputs import Frame
 from vifit_ros.evaluation.overlay import NO_PHONE, Colour, colour_of
 
 PERSON_M = (0.45, 0.45, 1.7)  # A nominal adult: the markers show where people are, not their size.

@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from vifit_ros.core.attitude import IMU_FEATURES, TOKEN_S, cut_tokens, level_all, stance_of
 from vifit_ros.core.body import PHONE_HEIGHT_M, project
+from vifit_ros.core.calibration import Calibration
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
-from vifit_ros.core.scene import Scene
 from vifit_ros.recordings.walks import PHONE_PREFIX, Subject, Walks
 
 FTM_PERIOD_S = 0.33
@@ -90,7 +90,7 @@ def film_boxes(
 ) -> np.ndarray:
     """Return a detector's boxes of one walker. Their noise is matched to walks/train."""
     assert camera.image_size
-    lens, size = Scene(camera, Config(), camera.image_size).lens, np.array(camera.image_size)
+    lens, size = Calibration(camera, Config(), camera.image_size).lens, np.array(camera.image_size)
     places = stroll.place_at(frame_t)
     velocities = np.interp(frame_t, stroll.t, np.gradient(stroll.place, stroll.t))
     build = (rng.uniform(1.52, 1.95), rng.normal(0, 0.08), camera.pitch_rad, camera.height_m, 0.0)

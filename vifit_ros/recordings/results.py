@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from reckoning_common.bags import write_bag
-from vifit_ros.core.tracks import Frame, Track
+from vifit_ros.core.outputs import Frame, Track
 from vifit_ros.recordings.detections import detection
 from vifit_ros.recordings.message_types import (
     DETECTIONS,

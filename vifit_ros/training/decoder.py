@@ -9,7 +9,7 @@ from reckoning_common.errors import ReckoningError
 from vifit_ros.core.architecture import Model
 from vifit_ros.core.config import Config
 from vifit_ros.core.network import GroundViFiT
-from vifit_ros.core.tracks import CHI2_95
+from vifit_ros.core.outputs import CHI2_95
 from vifit_ros.evaluation.fill import fill, frame_index
 from vifit_ros.training.losses import mahalanobis_squared
 from vifit_ros.training.refilming import Take

@@ -11,12 +11,12 @@ from vifit_ros.core.compiled import compiled
 from vifit_ros.core.config import Config
 from vifit_ros.core.features import PRIOR_SIZE, fill_prior
 from vifit_ros.core.filter import run
-from vifit_ros.core.first_sight import start
+from vifit_ros.core.initiation import start
 from vifit_ros.core.inputs import CameraFrame
 from vifit_ros.core.noise import STARTING_NOISE, pack_noise
 from vifit_ros.core.phone import HISTORY_S
 from vifit_ros.core.reconstructor import Reconstructor
-from vifit_ros.core.walker import Walker
+from vifit_ros.core.track import PersonTrack
 from vifit_ros.recordings.variations import drop_frames
 from vifit_ros.training.options import Progress
 from vifit_ros.training.refilming import Take
@@ -24,7 +24,7 @@ from vifit_ros.training.refilming import Take
 FACTORS = (1.6, 1.6, 1.3, 1.15)  # By which each setting is tried, pass by pass.
 HONESTY = 0.01  # Weight of the log likelihood; overlap alone leaves the noises' scale open.
 STAY = 3e-4  # Cost of a factor of e: a setting that makes no difference stays where it began.
-KEPT_S = 30.0  # A smoothing delay, which makes walkers keep their rows for that much longer.
+KEPT_S = 30.0  # A smoothing delay, which makes tracks keep their rows for that much longer.
 
 
 class Replay(NamedTuple):
@@ -45,14 +45,14 @@ def record_tracks(takes: Iterable[Take], model: Model) -> list[Replay]:
             settings, {"smoothing_delay": KEPT_S, "camera_rate": recording.frame_rate_hz}
         )
         reconstructor = Reconstructor(config, recording.camera, model)
-        steps: dict[Walker, np.ndarray] = {}
-        rows: dict[Walker, np.ndarray] = {}
+        steps: dict[PersonTrack, np.ndarray] = {}
+        rows: dict[PersonTrack, np.ndarray] = {}
         for item in drop_frames(recording, keep_every).inputs():
             reconstructor.add(item)
-            for walker in reconstructor.walkers if isinstance(item, CameraFrame) else ():
+            for walker in reconstructor.tracks if isinstance(item, CameraFrame) else ():
                 if walker.phone and item.t < walker.first_t + KEPT_S + HISTORY_S:
                     steps.setdefault(walker, walker.phone.steps.rows)
-                    rows[walker] = walker.rows.rows
+                    rows[walker] = walker.history.rows
         for walker, track in rows.items():
             frames = np.searchsorted(walks.frame_t, track["t"] - 1e-3).clip(
                 0, len(walks.frame_t) - 1

@@ -10,14 +10,14 @@ from scipy.sparse.csgraph import connected_components
 
 from reckoning_common.errors import ReckoningError
 from vifit_ros.core.body import X, Y
+from vifit_ros.core.calibration import Calibration
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
 from vifit_ros.core.features import VIEW
 from vifit_ros.core.filter import ROW, smooth
-from vifit_ros.core.first_sight import CONTEXT
+from vifit_ros.core.initiation import CONTEXT
 from vifit_ros.core.noise import pack_noise
-from vifit_ros.core.scene import Scene
-from vifit_ros.core.walker import NO_STEPS, refilter
+from vifit_ros.core.track import NO_STEPS, refilter
 from vifit_ros.recordings.filming import Stroll
 from vifit_ros.recordings.walks import Walks
 
@@ -60,11 +60,12 @@ def lessons(walks: Walks, index: int) -> Iterator[Lesson]:
 def ground_path(t: np.ndarray, boxes: np.ndarray, camera: Camera) -> np.ndarray:
     """Return the smoothed places of one person's boxes, by the camera alone."""
     assert camera.image_size
-    scene, noise = Scene(camera, Config(), camera.image_size), pack_noise({"free_time_s": 6.0})
+    calibration = Calibration(camera, Config(), camera.image_size)
+    noise = pack_noise({"free_time_s": 6.0})
     context, rows = np.zeros(1, CONTEXT), np.zeros(len(t), ROW)
-    context["mount"], context["mount_covariance"] = scene.mount([])
+    context["mount"], context["mount_covariance"] = calibration.mount([])
     rows["t"], rows["box"] = t, np.nan_to_num(boxes, posinf=0)
-    refilter(rows, np.zeros(len(t), VIEW), len(t), NO_STEPS, context, scene.lens, noise)
+    refilter(rows, np.zeros(len(t), VIEW), len(t), NO_STEPS, context, calibration.lens, noise)
     states = smooth(rows, noise)["state"]
     return states[:, X] + 1j * states[:, Y]
 

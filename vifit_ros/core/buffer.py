@@ -5,7 +5,7 @@ import numpy as np
 MAX_ROWS = 16384  # Bounds memory whatever the stamps do: 16 s at 1 kHz.
 
 
-class Trail:
+class TimeBuffer:
     """Rows in time order, each beginning with its stamp. Those older than `span_s` fall away."""
 
     def __init__(self, row: np.dtype, span_s: float) -> None:

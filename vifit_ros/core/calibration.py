@@ -1,4 +1,4 @@
-"""What all walkers teach about the place: how the camera is mounted, and where north lies."""
+"""Online self-calibration from the tracks: how the camera is mounted, and where north lies."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -15,9 +15,9 @@ USUAL_FOCAL_PER_WIDTH = 0.55  # An 85-degree lens.
 UNKNOWN_SIGMAS = (0.2, 0.9, 0.3)
 KNOWN_SIGMAS = (0.002, 0.01, 0.001)
 LEARNED_SIGMAS = (0.005, 0.03, 0.01)  # The least that is left to each new walker's own filter.
-MEMORY = 30  # Walkers. Older lessons are dropped, so a camera that was knocked is learned again.
+MEMORY = 30  # Ended tracks. Older ones are dropped, so a camera that was knocked is learned again.
 
-Lesson = tuple[np.ndarray, np.ndarray]  # An information matrix and vector.
+Information = tuple[np.ndarray, np.ndarray]  # An information matrix and vector.
 
 
 def apply_settings(camera: Camera, config: Config) -> Camera:
@@ -38,8 +38,8 @@ def apply_settings(camera: Camera, config: Config) -> Camera:
     )
 
 
-class Scene:
-    """Each walker's filter starts from the mount known so far and hands back what it added."""
+class Calibration:
+    """Each track's filter starts from the mount known so far and hands back what it added."""
 
     def __init__(self, camera: Camera, config: Config, size: tuple[int, int]) -> None:
         """`size` stands in for the image's where the camera gives none."""
@@ -60,33 +60,40 @@ class Scene:
         mount = np.where(self._unknown, USUAL_MOUNT, [value or 0.0 for value in given])
         information = np.diag(np.where(self._unknown, UNKNOWN_SIGMAS, KNOWN_SIGMAS) ** -2.0)
         self._prior = (information, information @ mount)
-        self.lessons: deque[Lesson] = deque(maxlen=MEMORY)
-        self.norths: deque[complex] = deque(maxlen=MEMORY)
+        self._ended: deque[Information] = deque(maxlen=MEMORY)
+        self._norths: deque[complex] = deque(maxlen=MEMORY)
         self.farthest_m = 0.0
 
-    def mount(self, live: Iterable[Lesson]) -> tuple[np.ndarray, np.ndarray]:
+    def add_ended(self, mount: Information, north: complex, distance_m: float) -> None:
+        """Keep what a track added to the mount, its north or 0, and its last seen distance."""
+        self._ended.append(mount)
+        self.farthest_m = max(self.farthest_m, min(distance_m, 100))
+        if north:
+            self._norths.append(north)
+
+    def mount(self, live: Iterable[Information]) -> tuple[np.ndarray, np.ndarray]:
         """Return pitch, height and log zoom, and their covariance."""
-        lessons = [self._prior, *self.lessons, *live] if self._unknown.any() else [self._prior]
-        covariance = np.linalg.inv(np.sum([matrix for matrix, _ in lessons], axis=0))
-        mean = covariance @ np.sum([vector for _, vector in lessons], axis=0)
+        terms = [self._prior, *self._ended, *live] if self._unknown.any() else [self._prior]
+        covariance = np.linalg.inv(np.sum([matrix for matrix, _ in terms], axis=0))
+        mean = covariance @ np.sum([vector for _, vector in terms], axis=0)
         mean = mean.clip((-0.6, 0.1, -1.5), (1.55, 1000, 2.0))
         return mean, covariance + np.diag(self._unknown * np.square(LEARNED_SIGMAS))
 
-    def camera(self, live: Iterable[Lesson]) -> Camera:
+    def camera(self, live: Iterable[Information]) -> Camera:
         """Return the present estimate, with nothing unknown."""
         pitch_rad, height_m, zoom = self.mount(live)[0].tolist()
         fx, fy, cx, cy = (self.lens[:4] * np.exp([zoom, zoom, 0, 0])).tolist()
         return Camera(self.size, (fx, fy, cx, cy), height_m, pitch_rad, self.known.roll_rad)
 
-    def north(self, live: Iterable[complex], compass_sigma: float) -> tuple[complex, float]:
+    def north(self, live: Iterable[complex], noise: np.ndarray) -> tuple[complex, float]:
         """Return north on the ground, or 0, and its sigma in units of the compass's usual one.
 
         Where walkers disagree, as they do among steel, the sigma grows until it says nothing.
         """
-        votes = np.array([vote for vote in (*self.norths, *live) if vote])
+        votes = np.array([vote for vote in (*self._norths, *live) if vote])
         if not len(votes) or not votes.sum():
             return 0j, 1.0
         north = votes.sum() / abs(votes.sum())
-        misses = np.abs(np.angle(votes / north)).sum() / compass_sigma
-        spread = (2 + 1.5 * misses) / (1 + len(votes))
+        residuals = np.abs(np.angle(votes / north)).sum() / float(noise["compass"][0])
+        spread = (2 + 1.5 * residuals) / (1 + len(votes))
         return complex(north), float(spread * np.sqrt((1 + 1 / len(votes)) / 2))

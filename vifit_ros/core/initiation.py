@@ -1,4 +1,4 @@
-"""Start a walker's filter. One box gives a place; the course has to come from elsewhere.
+"""Track initiation. One box gives a place; the course has to come from elsewhere.
 
 Each of a ring of headings is weighed by the compass, the ranges of the last few seconds, the box's
 shape, and whether the camera would have seen the walker earlier had they come that way.
@@ -17,8 +17,8 @@ from vifit_ros.core.body import (
     WIDTH,
     X,
     Y,
+    back_project,
     from_access_point,
-    lift,
     project,
 )
 from vifit_ros.core.compiled import compiled
@@ -28,12 +28,14 @@ from vifit_ros.core.filter import (
     RANGE_BIAS,
     RANGE_WANDER,
     add_slip,
-    add_spread,
+    add_variance,
     pair,
     update,
 )
+from vifit_ros.core.ranging import expected_bias, filter_range_error
+from vifit_ros.core.robust import log_student
 
-# What the scene knows when someone new is seen.
+# What the calibration knows when someone new is seen.
 CONTEXT = np.dtype(
     [
         ("mount", float, 3),  # The camera's part of a pose.
@@ -47,41 +49,6 @@ CONTEXT = np.dtype(
 HEADINGS = 48
 LOOK_BACK_S = 4.0
 STATURE_SIGMA_M = 0.11  # Adults of both sexes.
-
-
-@compiled()
-def log_student(square: float, variance: float, tail: float, dimensions: int) -> float:
-    """Return the log density of Student's t, but for a constant that depends on `tail` alone."""
-    spread = dimensions * np.log(2 * np.pi * variance)
-    return -0.5 * (spread + (tail + dimensions) * np.log1p(square / (variance * tail)))
-
-
-@compiled()
-def follow_level(
-    t: np.ndarray, values: np.ndarray, level: float, variance: float, walk: float, noise: np.void
-) -> tuple[float, float, float]:
-    """Follow ranges, or their errors, as a random walk of `walk` m^2/s with outliers.
-
-    Returns their log likelihood, and the last level with its variance.
-    """
-    score, tail = 0.0, noise["range_tail"]
-    for index in range(len(t)):
-        variance += walk * (t[index] - t[max(index - 1, 0)])
-        miss, total = values[index] - level, variance + noise["range"] ** 2
-        score += log_student(miss**2, total, tail, 1)
-        gain = variance / (total * max(1.0, (tail + miss**2 / total) / (tail + 1)))
-        level, variance = level + gain * miss, variance * (1 - gain)
-    return score, level, variance
-
-
-@compiled()
-def follow_range_error(
-    t: np.ndarray, errors: np.ndarray, noise: np.void
-) -> tuple[float, float, float]:
-    """`follow_level` for measured minus true ranges."""
-    wander = noise["range_wander"] ** 2
-    variance, walk = noise["range_bias"] ** 2 + wander, wander / noise["range_time_s"]
-    return follow_level(t, errors, -noise["range_shortfall"], variance, walk, noise)
 
 
 @compiled()
@@ -114,8 +81,8 @@ def _shape_score(
     x, y, _, width, height = row["box"]
     if min(x, lens[WIDTH] - x) < 0.55 * width or min(y, lens[HEIGHT] - y) < 0.52 * height:
         return 0.0
-    miss = np.log(width / height * (bottom - top) / (right - left))
-    return log_student(miss**2, noise["shape"] ** 2, 4.0, 1)
+    residual = np.log(width / height * (bottom - top) / (right - left))
+    return log_student(residual**2, noise["shape"] ** 2, 4.0, 1)
 
 
 @compiled()
@@ -148,7 +115,7 @@ def _weigh_headings(
         for index in range(first, len(steps)):
             _, distance = from_access_point(place - heading * ways[index], pose[ELEVATION], lens)
             errors[index] = ranges[index] - distance
-        score, levels[k], variance = follow_range_error(t[first:], errors[first:], noise)
+        score, levels[k], variance = filter_range_error(t[first:], errors[first:], noise)
         pose[X], pose[Y] = place.real, place.imag
         shape = _shape_score(pose, heading * row["gait"], row, lens, noise)
         came_from = place - heading * entry
@@ -171,33 +138,33 @@ def start(
 ) -> None:
     """Fill the first row's belief from its box and from the phone's steps before it."""
     row, context, noise = rows[0], contexts[0], noises[0]
-    state, spread = row["state"], row["covariance"]
-    state[:], spread[:] = 0.0, 0.0
+    state, covariance = row["state"], row["covariance"]
+    state[:], covariance[:] = 0.0, 0.0
     state[STATURE], state[PITCH:POSE_SIZE] = MEAN_STATURE_M, context["mount"]
-    place = lift(row["box"], state, lens)
+    place = back_project(row["box"], state, lens)
     state[X], state[Y] = place.real, place.imag
-    spread[X, X] = spread[Y, Y] = 4 + abs(place) ** 2
-    spread[STATURE, STATURE], spread[GIRTH, GIRTH] = STATURE_SIGMA_M**2, noise["girth"] ** 2
-    spread[PITCH:POSE_SIZE, PITCH:POSE_SIZE] = context["mount_covariance"]
-    spread[DRIFT, DRIFT] = noise["gyro_drift"] ** 2
+    covariance[X, X] = covariance[Y, Y] = 4 + abs(place) ** 2
+    covariance[STATURE, STATURE], covariance[GIRTH, GIRTH] = STATURE_SIGMA_M**2, noise["girth"] ** 2
+    covariance[PITCH:POSE_SIZE, PITCH:POSE_SIZE] = context["mount_covariance"]
+    covariance[DRIFT, DRIFT] = noise["gyro_drift"] ** 2
 
     headings, weights, level, level_variance = _weigh_headings(row, steps, context, lens, noise)
     carry, stride = (weights * headings).sum(), noise["stride"] ** 2
     state[CARRY], state[CARRY + 1] = carry.real, carry.imag
     lengthwise = 0.0
     for heading, weight in zip(headings, weights):  # noqa: B905
-        add_spread(spread, CARRY, heading - carry, weight * abs(heading - carry) ** 2, 0.0)
-        add_spread(spread, CARRY, heading, weight * stride, weight * 0.003)
+        add_variance(covariance, CARRY, heading - carry, weight * abs(heading - carry) ** 2, 0.0)
+        add_variance(covariance, CARRY, heading, weight * stride, weight * 0.003)
         lengthwise += weight * ((heading - carry) * np.exp(-1j * np.angle(carry))).real ** 2
     row["stride_weight"] = 1 / stride - 1 / (stride + lengthwise)
-    add_slip(state, spread, row, noise, 1.0)
+    add_slip(state, covariance, row, noise, 1.0)
 
     # The ranges so far tell the sum of bias and wander; share it out by their variances.
     parts = np.array([noise["range_bias"] ** 2, noise["range_wander"] ** 2])
     shares, learned = parts / parts.sum(), max(0.0, parts.sum() - level_variance)
-    state[RANGE_BIAS:] = shares * (level + noise["range_shortfall"])
-    state[RANGE_BIAS] -= noise["range_shortfall"]
-    spread[RANGE_BIAS : RANGE_WANDER + 1, RANGE_BIAS:] = np.diag(parts) - learned * np.outer(
+    state[RANGE_BIAS:] = shares * (level - expected_bias(noise))
+    state[RANGE_BIAS] += expected_bias(noise)
+    covariance[RANGE_BIAS : RANGE_WANDER + 1, RANGE_BIAS:] = np.diag(parts) - learned * np.outer(
         shares, shares
     )
     update(row, lens, noise)

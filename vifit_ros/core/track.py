@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from vifit_ros.core.body import PITCH, POSE_SIZE, STATURE
+from vifit_ros.core.body import (
+    BOX_HEIGHT,
+    PITCH,
+    POSE_SIZE,
+    STATURE,
+)
+from vifit_ros.core.buffer import TimeBuffer
+from vifit_ros.core.calibration import Information
 from vifit_ros.core.compiled import compiled
 from vifit_ros.core.features import VIEW, describe
 from vifit_ros.core.filter import (
@@ -14,81 +21,93 @@ from vifit_ros.core.filter import (
     run,
     smooth,
 )
-from vifit_ros.core.first_sight import start
+from vifit_ros.core.initiation import start
 from vifit_ros.core.inputs import Box
 from vifit_ros.core.phone import HISTORY_S, Phone
-from vifit_ros.core.scene import Lesson
-from vifit_ros.core.trail import Trail
 
 NO_STEPS = np.zeros(0, STEP)
 
 
-class Walker:
-    """Follows someone from their first box. With a phone attached, it follows them unseen too."""
+class PersonTrack:
+    """Follows someone from their first box. With a phone bound, it follows them unseen too."""
 
     def __init__(
         self, name: str, context: np.ndarray, lens: np.ndarray, noise: np.ndarray, delay_s: float
     ) -> None:
         self.id, self.context, self.lens, self._noise = name, context, lens, noise
-        self.rows = Trail(ROW, HISTORY_S + delay_s)
-        self.views = Trail(VIEW, HISTORY_S + delay_s)
+        self.history = TimeBuffer(ROW, HISTORY_S + delay_s)
+        self.views = TimeBuffer(VIEW, HISTORY_S + delay_s)
         self.phone: Phone | None = None
         self.phone_name = ""
         self.first_t = np.inf
         self.seen_t = -np.inf
         self.sigma_m = 0.0  # Of the place; infinite if the filter has failed.
-        self.heir_odds: dict[str, float] = {}  # Log odds of being each phone's lost walker.
-        self.claims: dict[str, float] = {}  # Log odds of owning each phone, when last compared.
         self._stale = 0  # The first row that must be filtered again, counted from the end.
+
+    @property
+    def place(self) -> complex:
+        """Where on the ground the filter has the person in the latest frame."""
+        return complex(self.views.rows[-1]["place"])
 
     def add_frame(self, t: float) -> None:
         """Add a row for a frame."""
-        self.rows.extend(1)
+        self.history.extend(1)
         self.views.extend(1)
-        _stamp(self.rows.rows, self.views.rows, t)
+        _stamp(self.history.rows, self.views.rows, t)
         self._stale += 1
 
-    def see(self, t: float, box: Box) -> None:
+    def add_box(self, t: float, box: Box) -> None:
         """Put a detection in the row nearest to its time."""
-        self._stale = max(self._stale, _put_box(self.rows.rows, t, box))
+        self._stale = max(self._stale, _put_box(self.history.rows, t, box))
         self.first_t, self.seen_t = min(self.first_t, t), max(self.seen_t, t)
 
-    def attach(self, name: str, phone: Phone | None) -> None:
-        """Bind a phone, or none, and go over the track again from its oldest sighting."""
-        self.phone_name, self.phone = name, phone
-        oldest = int(np.argmax(self.rows.rows["box"][:, 4] > 0))
-        self.rows.drop(oldest)
-        self.views.drop(oldest)
-        self._stale = len(self.rows.rows)
+    def bind(self, name: str, phone: Phone, north: complex, compass_spread: float) -> None:
+        """Take a phone. `north` on the ground, or 0, lets its compass give the course."""
+        self.context["carry"] = north * phone.north.conjugate()
+        self.context["compass_spread"] = compass_spread
+        self._start_again(name, phone)
 
-    def settle(self) -> None:
+    def unbind(self) -> None:
+        """Give up the phone."""
+        self._start_again("", None)
+
+    def _start_again(self, name: str, phone: Phone | None) -> None:
+        """Go over the track again from its oldest sighting."""
+        self.phone_name, self.phone = name, phone
+        oldest = int(np.argmax(self.history.rows["box"][:, BOX_HEIGHT] > 0))
+        self.history.drop(oldest)
+        self.views.drop(oldest)
+        self._stale = len(self.history.rows)
+        self.run_filter()
+
+    def run_filter(self) -> None:
         """Run the filter over the rows whose inputs are new."""
         if self._stale:
             steps = self.phone.steps.rows if self.phone else NO_STEPS
-            rows, views = self.rows.rows, self.views.rows
+            rows, views = self.history.rows, self.views.rows
             self.sigma_m = refilter(
                 rows, views, self._stale, steps, self.context, self.lens, self._noise
             )
             self._stale = 0
 
-    def look_back(self, since_t: float) -> None:
+    def smooth_since(self, since_t: float) -> None:
         """Let the latest sighting refine the frames from `since_t` on."""
-        _look_back(self.rows.rows, self.views.rows, since_t, self.lens, self._noise)
+        _smooth_since(self.history.rows, self.views.rows, since_t, self.lens, self._noise)
 
     def _latest(self) -> np.void:
         """Return the last row that has been filtered, or a blank one."""
-        return self.rows.rows[max(0, len(self.rows.rows) - 1 - self._stale)]
+        return self.history.rows[max(0, len(self.history.rows) - 1 - self._stale)]
 
     def north(self) -> complex:
-        """Return where this walker's compass puts north on the ground, or 0 if it cannot tell."""
+        """Return where this track's compass puts north on the ground, or 0 if it cannot tell."""
         row = self._latest()
         if self.phone and 0 < carry_sigma(row["covariance"]) < HEADING_KNOWN:
             north = complex(*row["state"][CARRY : CARRY + 2]) * self.phone.north
             return north / abs(north) if abs(north) > 0 else 0j
         return 0j
 
-    def lesson(self) -> Lesson:
-        """Return what this walker's boxes have added to the knowledge of the camera's mount."""
+    def mount_information(self) -> Information:
+        """Return what this track's boxes have added to the knowledge of the camera's mount."""
         row, context, mount = self._latest(), self.context[0], slice(PITCH, POSE_SIZE)
         if not (row["covariance"][PITCH, PITCH] > 0 and np.isfinite(self.sigma_m)):
             return np.zeros((3, 3)), np.zeros(3)
@@ -149,12 +168,12 @@ def refilter(
 
 
 @compiled()
-def _look_back(
+def _smooth_since(
     rows: np.ndarray, views: np.ndarray, since_t: float, lens: np.ndarray, noise: np.ndarray
 ) -> None:
     count, unseen = 0, False
     while count < len(rows) and rows[-count - 1]["t"] >= since_t:
         count += 1
-        unseen |= rows[-count]["box"][4] == 0
+        unseen |= rows[-count]["box"][BOX_HEIGHT] == 0
     if unseen:
         describe(smooth(rows[-count:], noise), views, len(views) - count, lens)
