@@ -16,6 +16,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Empty
 from tf2_msgs.msg import TFMessage
 from vifit_feed import CAMERA, PATIENT, Feed, stamp, walkers
+from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from reckoning_common.frames import FrameTree
@@ -172,6 +173,13 @@ def test_boxes_scaled_to_one_and_a_second_camera_are_named(feed):
         feed.sent["detections"] += 1
 
     assert "run a node for each camera" in feed.node.status("second camera", send).message
+
+
+def test_a_second_publisher_of_detections_is_named():
+    with running("vifit_node") as node:
+        for _ in range(2):
+            node.publisher(Detection2DArray, "detections")
+        assert "different cameras" in node.status("has 2 publishers").message
 
 
 def test_frames_and_requests_keep_coming_in_real_time_and_rviz_gets_its_share():
