@@ -18,7 +18,8 @@ def export_graph(module: torch.nn.Module, example: Sequence[torch.Tensor], batch
     """
     batch = torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         program = torch.onnx.export(
             deepcopy(module).cpu().eval(),
             tuple(tensor.cpu() for tensor in example),
@@ -46,6 +47,6 @@ def pack_model(
 def load_weights(module: torch.nn.Module, model: ModelFile) -> None:
     """Fill a module, built from `model.card.architecture`, with the file's weights."""
     try:
-        module.load_state_dict({name: torch.tensor(w) for name, w in model.weights.items()})
-    except RuntimeError:
+        module.load_state_dict({k: torch.tensor(model.weights[k]) for k in module.state_dict()})
+    except (RuntimeError, KeyError):
         raise ReckoningError("the model's weights do not fit its architecture") from None

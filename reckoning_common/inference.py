@@ -39,7 +39,12 @@ class Runner:
     `device` is where it runs now; `fault` says why it left the GPU, and is empty otherwise.
     """
 
-    def __init__(self, model: ModelFile, device: str, build: "Callable[[], torch.nn.Module]"):
+    def __init__(
+        self,
+        model: ModelFile,
+        device: str = "cpu",
+        build: "Callable[[], torch.nn.Module] | None" = None,
+    ) -> None:
         """`device` is "cpu" or "cuda". `build` makes the empty module; only a GPU needs it."""
         import onnxruntime
 
@@ -61,9 +66,14 @@ class Runner:
             from reckoning_common.cuda_graphs import GraphedModule
             from reckoning_common.export import load_weights
 
+            assert build
             module = build()
             load_weights(module, model)
             self._on_gpu = GraphedModule(module)
+
+    def blank_inputs(self) -> list[np.ndarray]:
+        """Zeros for each input of a graph whose shapes are fixed."""
+        return [np.zeros(entry.shape, np.float32) for entry in self._session.get_inputs()]
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         """Return the outputs of the module's `forward`, as a list."""

@@ -1,14 +1,15 @@
 """Model files: safetensors that hold weights, their exported graph and where they came from.
 
-Format 1: tensors `weights/<state_dict key>`, the ONNX graph as the byte tensor `graph`, and one
-metadata entry, `reckoning`, with the JSON of `format_version`, `sha256` and the ModelCard.
+Tensors `weights/<state_dict key>`, the ONNX graph as the byte tensor `graph`, and one metadata
+entry, `reckoning`, with the JSON of `format_version`, `sha256` and the ModelCard. Format 2 adds
+`graphs/<submodule>`, for the parts of a network that run at a rate of their own.
 """
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -18,8 +19,8 @@ from safetensors.numpy import save
 from reckoning_common.errors import ReckoningError
 from reckoning_common.outputs import atomic_output
 
-FORMAT_VERSION = 1
-WEIGHTS = "weights/"
+FORMAT_VERSION = 2
+WEIGHTS, GRAPHS = "weights/", "graphs/"
 
 
 class ModelCard(BaseModel):
@@ -43,18 +44,26 @@ class ModelFile:
     card: ModelCard
     weights: dict[str, np.ndarray]
     graph: bytes
+    graphs: dict[str, bytes] = field(default_factory=dict)
+
+    def part(self, name: str) -> "ModelFile":
+        """The submodule of this name, as a model of its own."""
+        if name not in self.graphs:
+            raise ReckoningError(f"the model lacks the graph of its {name}")
+        return ModelFile(self.card, _under(f"{name}.", self.weights), self.graphs[name])
 
     def save(self, path: Path, overwrite: bool = False) -> None:
         """Write the file whole or not at all."""
         tensors = {WEIGHTS + name: np.array(w, order="C") for name, w in self.weights.items()}
         tensors["graph"] = np.frombuffer(self.graph, np.uint8)
+        tensors |= {GRAPHS + name: np.frombuffer(g, np.uint8) for name, g in self.graphs.items()}
         header = {"format_version": FORMAT_VERSION, "sha256": _digest(tensors)}
         text = json.dumps(header | self.card.model_dump(mode="json"))
         with atomic_output(path, overwrite) as draft:
             draft.write_bytes(save(tensors, {"reckoning": text}))
 
     @classmethod
-    def load(cls, path: Path, product: str) -> Self:
+    def load(cls, path: Path, product: str) -> "ModelFile":
         """Read a model of the named product, or say what is wrong with the file."""
         if not path.is_file():
             raise ReckoningError(f"model {path}: no such file")
@@ -79,7 +88,12 @@ class ModelFile:
             raise ReckoningError(f"model {path} is damaged or not a model: {cause}") from None
         if card.product != product:
             raise ReckoningError(f"model {path} is for {card.product}, not {product}")
-        return cls(card, {name.removeprefix(WEIGHTS): w for name, w in tensors.items()}, graph)
+        graphs = {name: each.tobytes() for name, each in _under(GRAPHS, tensors).items()}
+        return cls(card, _under(WEIGHTS, tensors), graph, graphs)
+
+
+def _under(prefix: str, tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
 
 
 def _digest(tensors: dict[str, np.ndarray]) -> str:

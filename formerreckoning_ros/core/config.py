@@ -16,8 +16,6 @@ from reckoning_common.settings import Device, Settings
 
 PRODUCT = "formerreckoning"
 PACKAGE = Path(__file__).parents[1]
-# Cars shake alike but for a scale, which the filter learns; so one network serves them all.
-SHIPPED_MODELS = {"robot": "robot", "car": "kitti", "kitti": "kitti"}
 
 Vector3 = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
@@ -87,6 +85,11 @@ class Config(Settings):
     accel_bias_std: float = _noise(0.2, "Spread of the accelerometer bias at start-up, m/s^2.")
     accel_bias_drift: float = _noise(5e-4, "Random walk of that bias, m/s^2/sqrt(s).")
 
+    wheel_scale: float = Field(1.0, ge=0.5, le=2, description="Multiplies the wheels' speed.")
+    wheel_delay: float = Field(
+        0.0, ge=-1, le=1, description="Expected lag of the wheels behind the IMU, s."
+    )
+
     max_speed: float = Field(
         6.0, gt=0, le=150, description="Top speed, unless wheels show more, m/s."
     )
@@ -107,9 +110,9 @@ class Config(Settings):
         True, description="Keep corrections of speed off heading and position."
     )
 
+    network_speed_weight: float = _noise(1.0, "Weight of the transformer's speed; 0 turns it off.")
     network_match_weight: float = _noise(0.3, "Weight of a window's vibration match.")
-    network_velocity_weight: float = _noise(0.05, "Weight of a window's velocity head.")
-    network_scale_std: float = _noise(0.003, "Spread of the network's speed scale between drives.")
+    network_scale_std: float = _noise(0.003, "Spread of that match's scale between drives.")
 
     @property
     def car(self) -> bool:
@@ -146,7 +149,9 @@ def load_config(chosen: Mapping[str, Any]) -> tuple[Config, ModelFile | None]:
     if asked.use_network or asked.model:
         path = Path(asked.model).expanduser() if asked.model else None
         model = (
-            migrated(ModelFile.load(path, PRODUCT), _shipped) if path else _shipped(asked.preset)
+            migrated(ModelFile.load(path, PRODUCT), shipped_model)
+            if path
+            else shipped_model(asked.preset)
         )
     fitted = model.card.settings if model else {}
     name = Config.build(chosen, {k: v for k, v in fitted.items() if k == "preset"}).preset
@@ -155,8 +160,9 @@ def load_config(chosen: Mapping[str, Any]) -> tuple[Config, ModelFile | None]:
     return Config.build(*layers), model
 
 
-def _shipped(preset: str) -> ModelFile:
-    return ModelFile.load(PACKAGE / "models" / f"{SHIPPED_MODELS[preset]}.safetensors", PRODUCT)
+def shipped_model(preset: str) -> ModelFile:
+    """A preset's own model."""
+    return ModelFile.load(PACKAGE / "models" / f"{preset}.safetensors", PRODUCT)
 
 
 def preset_config(name: str) -> Config:

@@ -39,8 +39,9 @@ EARTH_RATE = 15  # odom's x and y; the vertical part cannot be told from gyro bi
 GYRO_SCALE = 17  # relative error of the yaw rate
 SIDE, RISE = 18, 21  # three coefficients each of the non-holonomic constraint
 NETWORK_ERROR, WHEEL_ERROR, COMMAND_ERROR = 24, 25, 26  # of unit variance: the part that lasts
-CRUISE = 27  # the speed that a robot is holding
-SIZE = 28  # a whole number of SIMD lanes
+MATCH_SCALE = 27  # of unit variance too: the scale error of the matched filter's speeds
+CRUISE = 28  # the speed that a robot is holding
+SIZE = 29
 
 # Sets of states, a bit for each.
 EVERYTHING = (1 << SIZE) - 1

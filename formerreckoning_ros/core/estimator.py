@@ -19,7 +19,7 @@ from formerreckoning_ros.core.estimate import (
 from formerreckoning_ros.core.geometry import compose, exp, from_rpy, norm
 from formerreckoning_ros.core.health import check_start, history_of, status_of
 from formerreckoning_ros.core.measurements.zero_velocity import presume_rest
-from formerreckoning_ros.core.network.speed_source import SpeedSource, open_speed_source
+from formerreckoning_ros.core.network.speed_source import NetworkSource, SpeedSource
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
 
@@ -55,7 +55,7 @@ class Estimator:
         self._known_start = False
         self.source: SpeedSource | None = None
         if isinstance(model, ModelFile):
-            self.source = open_speed_source(config, model) if config.use_network else None
+            self.source = NetworkSource(config, model) if config.use_network else None
         else:
             self.source = model
         # Of the very same dtype object, or numba compares every field at each call.
@@ -91,7 +91,10 @@ class Estimator:
 
     def add_wheel(self, wheel: np.ndarray) -> None:
         """Queue wheel rows until the IMU's time reaches them. A full queue loses its oldest."""
-        twists.enqueue(self._wheel_rows, twist_rows(wheel), np.nan)
+        rows, scale = twist_rows(wheel), self.config.wheel_scale
+        if scale != 1.0:
+            rows = rows * (1.0, scale, 1.0, scale, scale, scale, 1.0)
+        twists.enqueue(self._wheel_rows, rows, np.nan)
 
     def add_command(self, command: np.ndarray) -> None:
         """Queue command rows likewise. One whose stamp is NaN holds from now."""
@@ -198,6 +201,7 @@ class Estimator:
         s.output.position, s.output.attitude = pose
         s.ekf.lever_arm = self._mounting()[1]
         start.set_priors(s.ekf, s.output, self.config)
+        s.wheels.report.usual_delay_s = self.config.wheel_delay
         if self.source:
             self.source.reset(self._state, self._settings)
 

@@ -42,7 +42,6 @@ STATE = record(
     commands=commands.COMMAND,
     learned_speed=learned_speed.LEARNED_SPEED,
     rest=zero_velocity.REST,
-    constraint=nonholonomic.CONSTRAINT,
     motion_prior=motion_prior.MOTION_PRIOR,
     features=features.FEATURES,
     history=history.HISTORY,
@@ -59,10 +58,10 @@ def measure(s: Record, c: Record, dt: float) -> None:
     claim = learned_speed.correct(s.learned_speed, f, c, claim, dt)
     s.rank = claim.rank
     zero_velocity.correct(s.rest, f, c, v, claim, dt)
-    nonholonomic.correct(s.constraint, f, c, v, claim.side_speed, dt)
+    nonholonomic.correct(f, c, v, claim.side_speed, dt)
     measured = claim.rank > 0 or zero_velocity.is_standing(s.rest)
     motion_prior.correct(
-        s.motion_prior, f, c, v, measured, s.history.period_s > 0.0, top_speed(s, c), dt
+        s.motion_prior, f, c, v, measured, s.history.wanted > 0, top_speed(s, c), dt
     )
     ekf.retrace(f, c, uncorrected, claim.side_speed, dt)
 
@@ -80,7 +79,7 @@ def take_sample(s: Record, c: Record) -> int:
             accel = blend(vector(t.before, 3), vector(t.reading, 3), 0.5)
             force = subtract(accel, vector(f.x, ekf.ACCEL_BIAS))
             ekf.integrate(f, c, ekf.calibrated_rate(f, gyro), force, t.dt)
-            history.add(s.history, f, t, s.constraint.std, t.dt, 1.0)
+            history.add(s.history, f, t.dt, 1.0)
             if t.clipped:
                 gaps.add_noise(f, c, 1.0, t.dt)
         gaps.bend(s.gap, f, t.reading[2], t.dt)
@@ -103,7 +102,7 @@ def take_sample(s: Record, c: Record) -> int:
             return DIVERGED
     standing, facing = zero_velocity.is_standing(s.rest), zero_velocity.is_facing(s.rest)
     output.follow(s.output, f, c, t.dt, standing, facing, top_speed(s, c), s.vibration.roughness[3])
-    return NETWORK_DUE if history.is_due(s.history) else event
+    return event
 
 
 @compiled
@@ -121,7 +120,7 @@ def coast(s: Record, c: Record) -> None:
     for step in range(steps):
         ekf.integrate(f, c, rate, gaps.coasting_force(f, c, rate, push), t.dt / steps)
         gaps.add_noise(f, c, t.dt, 1 / steps)
-        history.add(s.history, f, t, s.constraint.std, t.dt / steps, 0.0)
+        history.add(s.history, f, t.dt / steps, 0.0)
         if f.step_s >= STEP_S and step < steps - 1:
             ekf.propagate(f, c, s.vibration.noise)
 

@@ -1,33 +1,27 @@
 """Real vehicles on default settings, beside the simple method, as rows of a table."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from formerreckoning_ros.core.config import load_config
-from formerreckoning_ros.core.estimate import ACCEL, GYRO
+from formerreckoning_ros.core.config import Config, load_config
+from formerreckoning_ros.core.estimate import ACCEL, GYRO, LINEAR_VELOCITY, TWIST_COVARIANCE
 from formerreckoning_ros.core.estimator import Estimator
 from formerreckoning_ros.evaluation.metrics import PIECE_M, POSITION_PERIOD_S, piece_errors
 from formerreckoning_ros.evaluation.offline import stream_estimates
 from formerreckoning_ros.evaluation.trajectory import planar
 from formerreckoning_ros.recordings import Recording, find_recordings, open_recording
+from reckoning_common.model_file import ModelFile
 
-HEADER = (
-    "Platform",
-    "IMU",
-    "IMU, filter alone",
-    "Wheels",
-    "Plain wheels",
-    "Commands",
-    "Plain commands",
-)
+IMU_HEADER = ("Platform", "IMU", "Filter alone", "Distance", "Speed inside 95 %", "Rolling start")
+INPUTS_HEADER = ("Platform", "Wheels", "Plain wheels", "Commands", "Plain commands")
 ROBOT_PIECE_M = 10.0
 REST_S, SETTLED_S = 1.5, 0.5
 COMMAND_TIMEOUT_S = 0.5
+MOVING_SHARE = 0.2  # of the drive's usual speed
 
 
 def plain_path(imu: np.ndarray, twists: np.ndarray, timeout_s: float = np.inf) -> np.ndarray:
@@ -47,46 +41,98 @@ def plain_path(imu: np.ndarray, twists: np.ndarray, timeout_s: float = np.inf) -
     return np.asarray(cumulative_trapezoid(speed * np.exp(1j * heading), t, initial=0))
 
 
-def drive_errors(drive: Recording, car: bool) -> list[float]:
-    """A drive's error for each column of HEADER; NaN where it lacks the input."""
-    (imu, wheel), truth, commands = drive.load(), drive.truth(), list(drive.commands())
-    true_t, true_xy = (
-        (truth.t, planar(truth.position)) if truth else (imu[:, 0], plain_path(imu, wheel))
-    )
-    t = np.arange(max(true_t[0], imu[0, 0]), min(true_t[-1], imu[-1, 0]), POSITION_PERIOD_S)
-    reference = np.interp(t, true_t, true_xy)
-    piece_m = min(PIECE_M if car else ROBOT_PIECE_M, 0.999 * abs(np.diff(reference)).sum())
+class Reference(NamedTuple):
+    """A drive's true path, x + iy, and the length of the pieces that it is scored in."""
 
-    def error(stamps: np.ndarray, xy: np.ndarray) -> float:
-        zoom = PIECE_M / piece_m
+    t: np.ndarray
+    xy: np.ndarray
+    piece_m: float
+
+    def error(self, stamps: np.ndarray, xy: np.ndarray) -> float:
+        """The mean error of a piece of another path."""
+        zoom = PIECE_M / min(self.piece_m, 0.999 * abs(np.diff(self.xy)).sum())
         return (
-            float(np.mean(piece_errors(zoom * np.interp(t, stamps, xy), zoom * reference))) / zoom
+            float(np.mean(piece_errors(zoom * np.interp(self.t, stamps, xy), zoom * self.xy)))
+            / zoom
         )
 
-    def ours(heard: Recording, **settings: Any) -> float:
-        estimator = Estimator(*load_config({"preset": "car" if car else "robot", **settings}))
-        rows = np.concatenate([part[:, :3] for part in stream_estimates(estimator, heard)])
-        return error(rows[:, 0], planar(rows[:, 1:]))
-
-    alone = Recording.from_arrays(drive.name, imu)
-    errors = [ours(alone), ours(alone, use_network=False), *[np.nan] * 4]
-    if truth and len(wheel):
-        errors[2] = ours(Recording.from_arrays(drive.name, imu, wheel))
-        errors[3] = error(imu[:, 0], plain_path(imu, wheel))
-    if commands:
-        errors[4] = ours(replace(alone, commands=drive.commands))
-        errors[5] = error(imu[:, 0], plain_path(imu, np.concatenate(commands), COMMAND_TIMEOUT_S))
-    return errors
+    def rolling(self) -> "Reference":
+        """The part that begins a second after half the top speed is reached."""
+        steps = abs(np.diff(self.xy))
+        first = np.argmax(steps >= 0.5 * np.percentile(steps, 98)) + 2
+        return Reference(self.t[first:], self.xy[first:], self.piece_m)
 
 
-def fleet_rows(*folders: Path) -> Iterator[list[str]]:
-    """A row for each platform's folder of npz drives. A car's name begins with `car`."""
-    for platform in (each for folder in folders for each in sorted(folder.iterdir())):
-        drives = (open_recording(path, stored_twists=True) for path in find_recordings([platform]))
-        errors = np.ma.masked_invalid(
-            [drive_errors(d, platform.name.startswith("car")) for d in drives]
-        )
-        yield [
-            platform.name,
-            *("" if m is np.ma.masked else f"{m:.3f}" for m in errors.mean(axis=0)),
-        ]
+def reference_of(drive: Recording, car: bool) -> Reference:
+    """The truth, or else the plain wheels."""
+    (imu, wheel), truth = drive.load(), drive.truth()
+    true_t, xy = (truth.t, planar(truth.position)) if truth else (imu[:, 0], plain_path(imu, wheel))
+    t = np.arange(max(true_t[0], imu[0, 0]), min(true_t[-1], imu[-1, 0]), POSITION_PERIOD_S)
+    return Reference(t, np.interp(t, true_t, xy), PIECE_M if car else ROBOT_PIECE_M)
+
+
+def imu_figures(
+    imu: np.ndarray, true: Reference, config: Config, model: ModelFile | None
+) -> tuple[float, float, float]:
+    """The error, the distance over the true one, and the share of speeds inside the interval."""
+    rows = Estimator(config, model).update(imu)
+    t, xy = rows[:, 0], planar(rows[:, 1:])
+    middles, true_speed = true.t[1:-1], abs(true.xy[2:] - true.xy[:-2]) / (2 * POSITION_PERIOD_S)
+    speed, variance = (
+        np.interp(middles, t, rows[:, k.start]) for k in (LINEAR_VELOCITY, TWIST_COVARIANCE)
+    )
+    inside = abs(abs(speed) - true_speed) < 1.96 * np.sqrt(variance)
+    moving = true_speed > MOVING_SHARE * np.percentile(true_speed, 90)
+    distance = abs(np.diff(np.interp(true.t, t, xy))).sum() / abs(np.diff(true.xy)).sum()
+    return true.error(t, xy), distance, inside[moving].mean()
+
+
+def drives_of(platform: Path) -> list[Recording]:
+    """The drives in a folder, with their wheels and commands."""
+    return [open_recording(path, stored_twists=True) for path in find_recordings([platform])]
+
+
+def imu_error(platform: Path, config: Config, model: ModelFile | None) -> float:
+    """The mean error of a platform's drives, on the IMU alone."""
+    figures = (
+        imu_figures(d.load().imu, reference_of(d, config.car), config, model)
+        for d in drives_of(platform)
+    )
+    return float(np.mean([error for error, *_ in figures]))
+
+
+def _preset(platform: Path) -> dict[str, str]:
+    return {"preset": "car" if platform.name.startswith("car") else "robot"}
+
+
+def imu_row(platform: Path) -> list[str]:
+    """A platform's row under IMU_HEADER."""
+    (config, model), whole, rolling = load_config(_preset(platform)), [], []
+    for drive in drives_of(platform):
+        imu, true = drive.load().imu, reference_of(drive, config.car)
+        whole.append(imu_figures(imu, true, config, model))
+        later = true.rolling()
+        rolling.append(imu_figures(imu[imu[:, 0] >= later.t[0]], later, config, model)[0])
+    errors, distances, inside = np.transpose(whole)
+    alone = imu_error(platform, *load_config(_preset(platform) | {"use_network": False}))
+    cells = f"{errors.mean():.3f}", f"{alone:.3f}", f"{np.median(distances):.2f}"
+    return [platform.name, *cells, f"{100 * inside.mean():.0f} %", f"{np.mean(rolling):.3f}"]
+
+
+def inputs_row(platform: Path) -> list[str]:
+    """A platform's row under INPUTS_HEADER; a cell is empty where it lacks the input."""
+    config, model = load_config(_preset(platform))
+    errors: list[list[float]] = [[] for _ in INPUTS_HEADER[1:]]
+    for drive in drives_of(platform):
+        (imu, wheel), commands = drive.load(), list(drive.commands())
+        true, heard = reference_of(drive, config.car), {}
+        if drive.truth() and len(wheel):
+            heard[0] = Recording.from_arrays(drive.name, imu, wheel), plain_path(imu, wheel)
+        if commands:
+            told = replace(Recording.from_arrays(drive.name, imu), commands=drive.commands)
+            heard[2] = told, plain_path(imu, np.concatenate(commands), COMMAND_TIMEOUT_S)
+        for column, (recording, plain) in heard.items():
+            rows = np.concatenate([*stream_estimates(Estimator(config, model), recording)])
+            errors[column].append(true.error(rows[:, 0], planar(rows[:, 1:])))
+            errors[column + 1].append(true.error(imu[:, 0], plain))
+    return [platform.name, *(f"{np.mean(each):.3f}" if each else "" for each in errors)]

@@ -15,7 +15,12 @@ from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.evaluation.fleet_figures import HEADER, fleet_rows
+from formerreckoning_ros.evaluation.fleet_figures import (
+    IMU_HEADER,
+    INPUTS_HEADER,
+    imu_row,
+    inputs_row,
+)
 from formerreckoning_ros.evaluation.metrics import Scores, compare
 from formerreckoning_ros.evaluation.offline import stream_estimates
 from formerreckoning_ros.evaluation.trajectory import Trajectory
@@ -37,12 +42,16 @@ axis. The worst of three runs, counted from the fifth second.""",
 share of the distance driven.""",
     "Slip, stuck wheels and drop-outs": """The same robots, with two slips, a stuck wheel and a
 drop-out a minute. Mean RMS position error; the wheels' yaw rate is given its true scale.""",
-    "Real vehicles": """RMS error in metres of pieces of 10 m (cars: 50 m), each turned and shifted
-onto the truth but never scaled. *Plain* is that input's speed along the gyro's heading, with the
-bias taken at the first rest. mbot_2021 and tb3_polito have no truth, so plain wheels stand for it.
-The network trained on other drives of f1tenth, husky_mocap and warthog, and the `car` preset was
-tuned on car_rtk. Nothing was fitted to the rest, but they were scored while the test for slip was
-made, so the figures with wheels and commands are not blind.""",
+    "Real vehicles, IMU only": """RMS error in metres of pieces of 10 m (cars: 50 m),
+each turned and shifted onto the truth but never scaled.
+mbot_2021 and tb3_polito have no truth, so plain wheels stand for it.
+*Distance* is ours over the true one. The speed's interval is the published one,
+judged while the vehicle moves. A *rolling start* cuts each drive to begin at speed. The networks
+trained on car_rtk, and on other drives of f1tenth, husky_mocap and warthog; nothing was fitted to
+the rest.""",
+    "Real vehicles with wheels or commands": """The same error. *Plain* is that input's speed
+along the gyro's heading, with the bias taken at the first rest. These drives were scored while the
+test for slip was made, so the figures are not blind.""",
     "A real robot with wheels": """A Husky's drive of 380 m that starts on the move, against its GPS
 track, whose own noise is most of the error per 50 m.""",
 }
@@ -159,10 +168,15 @@ def robot_tables(data: Path | None) -> Iterator[str]:
     header = ["Robots", "Ours", "Wheels alone", "Wheels with true heading", "Error at least halved"]
     yield _table("Slip, stuck wheels and drop-outs", header, _wheel_fault_rows())
     if data is not None:
-        yield _table("Real vehicles", HEADER, fleet_rows(data / "fleet/test", data / "fleet/cars"))
+        platforms = [
+            p for part in ("test", "cars") for p in sorted((data / "fleet" / part).iterdir())
+        ]
+        yield _table("Real vehicles, IMU only", IMU_HEADER, map(imu_row, platforms))
+        rows = filter(lambda row: any(row[1:]), map(inputs_row, platforms))
+        yield _table("Real vehicles with wheels or commands", INPUTS_HEADER, rows)
         s = husky_scores(data)
-        rows = iter([("husky_ros1.bag", f"{s.piece_error_m:.2f} m", f"{s.rmse_m:.2f} m")])
-        yield _table("A real robot with wheels", ["Drive", "Per 50 m", "Whole drive, RMS"], rows)
+        bag = iter([("husky_ros1.bag", f"{s.piece_error_m:.2f} m", f"{s.rmse_m:.2f} m")])
+        yield _table("A real robot with wheels", ["Drive", "Per 50 m", "Whole drive, RMS"], bag)
 
 
 @app.command()

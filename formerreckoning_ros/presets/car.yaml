@@ -10,8 +10,8 @@ side_noise: 0.01
 rise_noise: 0.03
 slip_noise: 0.005
 
-# The network learned one car. Another's wheelbase and wheels differ by a scale, which the filter
-# finds, and it shakes more or less strongly, which misleads the velocity head.
-network_match_weight: 0.25
-network_velocity_weight: 0.0
+# Cars' wheelbases and wheels differ by a scale, which the filter finds. How hard a car shakes says
+# little of its speed, so the transformer's only keeps the filter in the right range.
+network_speed_weight: 0.3
+network_match_weight: 0.4
 network_scale_std: 0.06

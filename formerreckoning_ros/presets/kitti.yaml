@@ -22,7 +22,7 @@ rise_noise: 0.03
 slip_noise: 0.008
 
 network_match_weight: 0.15
-network_velocity_weight: 0.01
+network_speed_weight: 0.0  # this IMU and the matched filter know the speed far better
 network_scale_std: 0.0015
 
 # Tuned in the same way, for use_network: false.

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.estimate import Mount
 from formerreckoning_ros.recordings.recording import Recording, Truth
-from formerreckoning_ros.recordings.simulator_commands import random_commands
+from formerreckoning_ros.recordings.simulator_commands import car_legs, random_commands, robot_legs
 from formerreckoning_ros.recordings.simulator_physics import Floats, Motion, SimulatedVehicle
 from formerreckoning_ros.recordings.simulator_scenario import Scenario, random_car, random_robot
 from reckoning_common.errors import ReckoningError
@@ -40,7 +40,8 @@ def simulate(
     scenario = scenario or random_scenario(vehicle, seed)
     t = np.arange(round(duration_s * scenario.imu.rate_hz)) / scenario.imu.rate_hz
     rng = np.random.default_rng([seed, 1])
-    commands = random_commands(rng, scenario.chassis, t, rest_s, vehicle == "car")
+    driver = car_legs if vehicle == "car" else robot_legs
+    commands = random_commands(rng, scenario.chassis, t, rest_s, driver)
     return follow(scenario, commands, seed, f"{vehicle}_{seed}")
 
 

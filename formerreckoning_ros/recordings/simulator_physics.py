@@ -69,6 +69,7 @@ def _roll_along(
     omega = 2 * math.pi * chassis.body_hz
     for axis, push in enumerate((speed * turn, (before - speed) / dt)):
         target = chassis.lean_s2pm * push + chassis.rock_rad * math.tanh(push / 0.5)
+        target -= axis * chassis.squat_rad * math.tanh(4 * speed / chassis.top_speed_mps)
         spring = omega * (target - state[LEAN, axis]) - 2 * BODY_DAMPING * state[LEAN_RATE, axis]
         state[LEAN_RATE, axis] += omega * spring * dt
         state[LEAN, axis] += state[LEAN_RATE, axis] * dt
@@ -78,6 +79,10 @@ def _roll_along(
         grade_x += waves[k, 3] * math.cos(phase)
         grade_y += waves[k, 4] * math.cos(phase)
     yaw += (turn + chassis.speed_ripple * state[RIPPLE, 1] * (0.5 * speed + turn)) * dt
+    wobble = 0.0
+    if chassis.wobble:  # A wheel is about as far round as the track is wide.
+        wobble = chassis.wobble * math.sin(2 * math.pi * state[CLOCKS, 1] / chassis.track_m)
+        yaw += wobble * speed / chassis.track_m * dt
     sin, cos = math.sin(yaw), math.cos(yaw)
     ahead, left = grade_x * cos + grade_y * sin, grade_y * cos - grade_x * sin
     level = 1.0 / math.sqrt(1.0 + ahead * ahead)
@@ -85,7 +90,7 @@ def _roll_along(
     state[ATTITUDE, 0] = roll + state[LEAN, 0]
     state[ATTITUDE, 1] = state[LEAN, 1] - math.atan(ahead)
     state[ATTITUDE, 2] = yaw
-    state[DRIVE, 2] = speed * (1.0 + chassis.speed_ripple * state[RIPPLE, 0])
+    state[DRIVE, 2] = speed * (1.0 + chassis.speed_ripple * state[RIPPLE, 0] + wobble)
     forward = state[DRIVE, 2] * level
     side = -turn * (chassis.pivot_ahead_m + chassis.tyre_slip_s2pm * speed * speed)
     side += 0.5 * chassis.speed_ripple * state[RIPPLE, 2] * (speed + turn * chassis.track_m)

@@ -29,6 +29,9 @@ class Chassis(NamedTuple):
     rock_rad: float = 0.0  # play between the casters, taken up by any firm push
     body_hz: float = 4.0
     speed_ripple: float = 0.005  # share of the speed
+    wobble: float = 0.0  # the same, once in each turn of an untrue wheel or gear
+    squat_rad: float = 0.0  # pitch that the motors' torque holds while driving
+    cornering_limit_mps2: float = 2.5  # brisk but ordinary driving
 
 
 class Vibration(NamedTuple):
@@ -111,7 +114,7 @@ def _vector(rng: np.random.Generator, deviation: float | Vector) -> Vector:
     return x, y, z
 
 
-def _random_imu(rng: np.random.Generator, size_m: float, ideal: bool) -> Imu:
+def random_imu(rng: np.random.Generator, size_m: float, ideal: bool) -> Imu:
     """Draw a consumer IMU, or the unfiltered and almost unbiased one of a physics engine."""
     rate_hz = float(rng.choice([20, 20, 30, 50, 50, 100, 100, 100, 200, 200, 400, 1000]))
     flaw = 0.01 if ideal else 1.0
@@ -187,7 +190,7 @@ def random_robot(rng: np.random.Generator, skid_steer: bool) -> Scenario:
         veer_radpm=rng.normal(0.0, 0.002) / track_m,
         delay_s=rng.uniform(0.0, 0.06),
     )
-    return Scenario(chassis, vibration, ground, _random_imu(rng, track_m, ideal), wheels)
+    return Scenario(chassis, vibration, ground, random_imu(rng, track_m, ideal), wheels)
 
 
 def random_car(rng: np.random.Generator) -> Scenario:

@@ -2,117 +2,136 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from formerreckoning_ros.core.network.architecture import SPEEDS
-from formerreckoning_ros.core.network.transformer import Answer, FormerReckoning
-from formerreckoning_ros.core.network.window import BINS, LOG_STEP, blank_windows
-from formerreckoning_ros.training.examples import Examples
-from reckoning_common.export import pack_model
-from reckoning_common.model_file import ModelCard, ModelFile
+from formerreckoning_ros.core.network import features
+from formerreckoning_ros.core.network.architecture import MATCHED_FILTER
+from formerreckoning_ros.core.network.transformer import FormerReckoning
+from formerreckoning_ros.training.losses import match_loss, speed_loss
+from formerreckoning_ros.training.sequences import Sequences
+from formerreckoning_ros.training.windows import Windows
 from reckoning_common.outputs import atomic_output
 
-BATCH = 48
-MATCH_RATE, TRANSFORMER_RATE, WEIGHT_DECAY = 2e-2, 3e-3, 0.1
-LINE_PENALTY = 0.003  # a template has few sharp lines
-TIME_SCALE_BINS = 25  # the spectrum and the speed slide together by up to 13 %
-LABEL_BINS = 0.8
-BELIEFS = ((6.0, 1.0), (100.0, 0.5))  # a sure and a lost filter: deviation in bins, and weight
-TOO_SLOW_BINS = 100
+SEQUENCE_BATCH, WINDOW_BATCH = 24, 48
+MATCH_RATE, WEIGHT_DECAY, MATCH_DECAY = 2e-2, 0.05, 0.1
+REPEAT_SHARE = 0.25  # of drives that are run again on their old memory, as if they were longer
 CHECKPOINT_STEPS = 200
 
 
-def gaussian_surprise(error: Tensor, std: Tensor) -> Tensor:
-    """The paper's negative log likelihood, weighted so that easy axes do not take over."""
-    surprise = (error / std).square() / 2 + std.log()
-    weight = std.detach().sqrt()
-    return (surprise * weight).mean() / weight.mean()
+class Examples(NamedTuple):
+    """All that a network trains on. Each sequence and each window is drawn by its chance."""
+
+    sequences: Sequences
+    sequence_chances: np.ndarray
+    windows: Windows | None = None
+    window_chances: np.ndarray | None = None
 
 
-def match_surprise(match: Tensor, place: Tensor) -> Tensor:
-    """How much worse the match makes beliefs that are centred near the true speed's `place`."""
-    bins = torch.arange(SPEEDS, device=match.device)
-    target = torch.softmax(-(((bins - place[:, None]) / LABEL_BINS) ** 2) / 2, 1)
-    loss = match.new_zeros(())
-    for std, weight in BELIEFS:
-        belief = -(((bins - (place + std * torch.randn_like(place))[:, None]) / std) ** 2) / 2
-        gain = torch.log_softmax(match + belief, 1) - torch.log_softmax(belief, 1)
-        loss = loss - weight * (target * gain).sum(1).mean()
-    return loss
+class Schedule(NamedTuple):
+    """The matched filter's steps run beside the transformer's, from the first on."""
+
+    steps: int
+    rate: float
+    match_steps: int = 0
+    bfloat16: bool = False  # half as fast again, but only where the processor has it
 
 
-def loss_of(network: FormerReckoning, batch: list[Tensor]) -> Tensor:
-    """The multi-task loss of a batch: window fields, then velocity and displacement."""
-    motion, prompts, spectrum, velocity, displacement = batch
-    slide = torch.randint_like(velocity[:, 0, 0], -TIME_SCALE_BINS, TIME_SCALE_BINS + 1)
-    source = (torch.arange(BINS, device=slide.device) - slide.long()[:, None]) % BINS
-    spectrum = spectrum.gather(1, source[..., None].expand_as(spectrum))
-    answer: Answer = network(motion, prompts, spectrum)
-    speed = velocity[..., 0].mean(1).clamp(min=1e-6)
-    place = (speed / network.sizes.lowest_speed).log() / LOG_STEP + slide
-    # Below the range, a label anywhere near its end teaches the match to stay flat there.
-    place = torch.where(place < 0, TOO_SLOW_BINS * torch.rand_like(place), place)
-    return (
-        match_surprise(answer.match, place.clamp(max=SPEEDS - 1))
-        + gaussian_surprise(answer.velocity - velocity, answer.velocity_std[:, None])
-        + 0.3 * gaussian_surprise(answer.displacement - displacement, answer.displacement_std)
-        + LINE_PENALTY * network.matched_filter.lines.abs().sum()
-    )
+def _optimisers(network: FormerReckoning) -> list[torch.optim.Optimizer]:
+    own = [p for name, p in network.named_parameters() if not name.startswith(MATCHED_FILTER)]
+    large = [p.ndim == 2 and min(p.shape) >= 32 for p in own]
+    matched = list(network.matched_filter.parameters()) if network.matched_filter else []
+    others = [p for p, is_large in zip(own, large, strict=True) if not is_large]
+    groups: list[dict[str, Any]] = [
+        {"params": others},
+        {"params": matched, "weight_decay": MATCH_DECAY},
+    ]
+    return [  # Muon halves the steps that the large matrices need.
+        torch.optim.Muon(
+            [p for p, is_large in zip(own, large, strict=True) if is_large],
+            weight_decay=WEIGHT_DECAY,
+            adjust_lr_fn="match_rms_adamw",
+        ),
+        torch.optim.AdamW(
+            groups,
+            weight_decay=WEIGHT_DECAY,
+            fused=True,
+        ),
+    ]
 
 
-def normalise(network: FormerReckoning, examples: Examples) -> None:
-    """Set a new network's input scales."""
-    motion = torch.from_numpy(examples.windows.motion[:: len(examples.lesson) // 1000 + 1]).float()
-    network.motion_scale.copy_(motion.square().mean((0, 2)).sqrt()[:, None] + 1e-4)
-    network.jolt_scale.copy_(motion.diff().std((0, 2))[:, None] + 1e-5)
+def _share(step: int, steps: int) -> float:
+    """Of the learning rate: a quick rise and a straight fall."""
+    return max(min(0.05 + 30 * step / max(steps, 1), 1 - step / max(steps, 1)), 0.0)
 
 
 def fit(
     network: FormerReckoning,
     examples: Examples,
-    chosen: np.ndarray,
-    steps: int,
+    schedule: Schedule,
     seed: int,
     checkpoint: Path | None = None,
     advance: Callable[[float], None] = lambda _: None,
 ) -> None:
-    """Train on the `chosen` examples, on the network's device, going on from any checkpoint."""
-    device = network.place.device
-    matched = list(network.matched_filter.parameters())
-    others = [p for name, p in network.named_parameters() if not name.startswith("matched_filter")]
-    optimiser = torch.optim.AdamW(
-        [{"params": matched}, {"params": others}], weight_decay=WEIGHT_DECAY, fused=True
-    )
-    first = 0
+    """Train on the network's device, going on from any checkpoint."""
+    device, sizes, optimisers = network.head.weight.device, network.sizes, _optimisers(network)
+    first, rows, memory = 0, np.zeros(SEQUENCE_BATCH, int), network.blank_memory(SEQUENCE_BATCH)
     if checkpoint and checkpoint.exists():
         saved = torch.load(checkpoint, device, weights_only=True)
-        network.load_state_dict(saved["network"])
-        optimiser.load_state_dict(saved["optimiser"])
-        advance(first := saved["step"])
-    fields = (*examples.windows, examples.velocity, examples.displacement)
+        for part, state in zip((network, *optimisers), saved["states"], strict=True):
+            part.load_state_dict(state)  # type: ignore[attr-defined]
+        first, rows, memory = saved["step"], np.array(saved["rows"]), saved["memory"]
+        advance(first)
+
+    def batch(arrays: tuple[np.ndarray, ...], rows: np.ndarray) -> list[Tensor]:
+        return [torch.from_numpy(array[rows]).to(device).float() for array in arrays]
+
+    def draw(chances: np.ndarray, count: int) -> np.ndarray:
+        return random.choice(len(chances), count, p=chances / chances.sum())
+
     network.train()
-    for step in range(first, steps):
+    last = max(schedule.steps, schedule.match_steps)
+    for step in range(first, last):
         random = np.random.default_rng([seed, step])
         torch.manual_seed(random.integers(2**31))
-        rows = random.choice(chosen, BATCH)
-        optimiser.zero_grad()
-        loss_of(network, [torch.from_numpy(f[rows]).to(device).float() for f in fields]).backward()
-        torch.nn.utils.clip_grad_norm_(others, 1.0)
-        share = min(0.05 + 10 * step / steps, 1 - step / steps)
-        for group, rate in zip(optimiser.param_groups, (MATCH_RATE, TRANSFORMER_RATE), strict=True):
-            group["lr"] = share * rate
-        optimiser.step()
+        network.zero_grad()
+        if step < schedule.steps:
+            again = random.random(SEQUENCE_BATCH) < REPEAT_SHARE * (step > 0)
+            rows = np.where(again, rows, draw(examples.sequence_chances, SEQUENCE_BATCH))
+            kept = torch.from_numpy(again).to(device)[:, None]
+            steps, speed = batch(examples.sequences, rows)
+            steps[..., features.MIRRORED] *= torch.randint_like(steps[:, :1, :1, :1], 2) * 2 - 1
+            with torch.autocast(device.type, torch.bfloat16, schedule.bfloat16):
+                answers, *memory = network(steps, *(part.nan_to_num() * kept for part in memory))
+            memory = [part.detach() for part in memory]
+            speed_loss(answers, speed, sizes.unit_mps).backward()
+        # One bad example would turn every weight into NaN.
+        if not torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
+            network.zero_grad()
+        if step < schedule.match_steps and examples.windows:
+            assert (
+                network.matched_filter
+                and sizes.lowest_speed
+                and examples.window_chances is not None
+            )
+            spectrum, speed = batch(
+                examples.windows[:2], draw(examples.window_chances, WINDOW_BATCH)
+            )
+            match_loss(network.matched_filter, spectrum, speed, sizes.lowest_speed).backward()
+        groups = [group for optimiser in optimisers for group in optimiser.param_groups]
+        groups[0]["lr"] = groups[1]["lr"] = schedule.rate * _share(step, schedule.steps)
+        groups[2]["lr"] = MATCH_RATE * _share(step, schedule.match_steps)
+        for optimiser in optimisers:
+            optimiser.step()
         advance(1)
-        if checkpoint and ((step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == steps):
-            progress = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+        if checkpoint and ((step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == last):
+            states = [network.state_dict(), *(each.state_dict() for each in optimisers)]
             with atomic_output(checkpoint, overwrite=True) as draft:
-                torch.save(progress | {"step": step + 1}, draft)
+                torch.save(
+                    {"states": states, "step": step + 1, "rows": rows.tolist(), "memory": memory},
+                    draft,
+                )
     network.eval()
-
-
-def packed(network: FormerReckoning, card: ModelCard) -> ModelFile:
-    """The network as a model file, with the graph for one window."""
-    return pack_model(network, card, [torch.from_numpy(part) for part in blank_windows(1)])

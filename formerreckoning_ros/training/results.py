@@ -8,11 +8,20 @@ import numpy as np
 import typer
 
 from formerreckoning_ros.core.config import Config, load_config, without_network
+from formerreckoning_ros.core.estimator import Estimator
+from formerreckoning_ros.evaluation.fleet_figures import imu_error
 from formerreckoning_ros.evaluation.methods import FILTER, WHOLE, DriveResult
 from formerreckoning_ros.evaluation.metrics import Scores
 from formerreckoning_ros.evaluation.plots import overview_figure
 from formerreckoning_ros.evaluation.robot_figures import robot_tables
-from formerreckoning_ros.training.studies import FOLDS, Studies, drives_in, is_sound, scored
+from formerreckoning_ros.training.studies import (
+    FOLDS,
+    SHORT_STEPS,
+    Studies,
+    drives_in,
+    is_sound,
+    scored,
+)
 from reckoning_common.cli import markdown_table, new_app, run_app
 from reckoning_common.model_file import ModelFile
 from reckoning_common.outputs import atomic_output
@@ -26,21 +35,16 @@ PEERS = {
     "FormerReckoning as printed (no code)": (0.31, 0.77, 0.66, 1.11, 0.65, 0.80),
 }
 CHEAP_IMUS = (("rc_car", "robot", 1.47), ("city_car", "car", 2.99))  # the last is AI-IMU's error
-ABLATIONS = {
-    "no prompts (also stands for CTIN)": None,
-    "calibrated IMU only": "calibrated_prompt",
-    "side and up covariance only": "covariance_prompt",
-    "the filter's distance only": "distance_prompt",
-}
+TAUGHT_ROBOTS = ("husky_mocap", "warthog")
 INTRODUCTION = """# Odometry results
 
-This page is generated, and does not depend on the hardware beyond rounding:
+This page is generated, by this command (`--bfloat16` is for processors that have it):
 
 ```bash
-python -m formerreckoning_ros.training.results DATA --work /tmp/odometry-studies
+python -m formerreckoning_ros.training.results DATA --work /tmp/odometry-studies --bfloat16
 ```
 
-It takes about 15 minutes of one core, and reuses the models that it finds in `--work`. `DATA`
+It takes about an hour of one core, and reuses the models that it finds in `--work`. `DATA`
 holds `kitti`, `rc_car` and `city_car`, each with `train` and `test` folders of npz drives, and
 `fleet` and `bags`. None of it is in the repository; see
 [the model cards](odometry-models.md). Every figure is of the causal, continuous pose that the node
@@ -93,18 +97,23 @@ def _ablation_section(studies: Studies) -> Iterator[str]:
         scores = [scored(drive, config, model) for drive in drives]
         return tuple(np.mean([(s.translation_percent, s.rmse_m) for s in scores], axis=0))
 
-    rows = {label: errors(config, studies.with_prompt(only)) for label, only in ABLATIONS.items()}
-    rows["all prompts (shipped)"] = whole = errors(config, studies.model)
-    rows["all prompts, `imu_latency: 0`"] = late = errors(
-        config.changed(imu_latency=0), studies.model
-    )
+    model = studies.model
+    whole, late = errors(config, model), errors(config.changed(imu_latency=0), model)
+    rows = {
+        "shipped": whole,
+        "without the matched filter": errors(config.changed(network_match_weight=0), model),
+        "with the transformer, as on a car": errors(
+            config.changed(network_speed_weight=0.3), model
+        ),
+        "shipped, `imu_latency: 0`": late,
+    }
     rows["filter alone, `imu_latency: 0`"] = errors(
         without_network(config).changed(imu_latency=0), None
     )
     yield "## Ablations"
     yield (
-        "Each network is trained like the shipped one, once, and run with the same filter settings "
-        "on the test sequences."
+        "Each part is removed alone, and the filter's settings stay as they are. The `kitti` "
+        "preset leaves the transformer off. On its test sequences:"
     )
     cells = ([label, f"{percent:.3f}", f"{rmse:.1f}"] for label, (percent, rmse) in rows.items())
     yield markdown_table(["Variant", "Translation error, %", "RMSE, m"], cells)
@@ -114,10 +123,85 @@ def _ablation_section(studies: Studies) -> Iterator[str]:
         f"{late[0] - whole[0]:.2f} points, {100 * (late[0] - whole[0]) / gain:.0f} % of the gain "
         "over AI-IMU."
     )
+    platforms, (robot, shipped) = sorted((studies.data / "fleet/test").iterdir()), load_config({})
+    models = {
+        "shipped": shipped,
+        "brief training": studies.short_model(),
+        "brief training, other half of the spins": studies.short_model(1),
+        "brief, without attention": studies.short_model(without="attention"),
+        "brief, without the LSTM's memory": studies.short_model(without="memory"),
+        "no network": None,
+    }
+    table = {name: [imu_error(p, robot, each) for p in platforms] for name, each in models.items()}
+    yield (
+        f"On real robots, in metres per 10 m [as below](#real-vehicles-imu-only). Each brief "
+        f"training is one run of {SHORT_STEPS:,} steps; the first two differ only in a few "
+        "training drives, and so show what is chance. The `robot` model has no matched filter "
+        "until `train` gives it one."
+    )
+    yield markdown_table(
+        ["Variant", *(p.name for p in platforms), "geometric mean"],
+        (
+            [name, *(f"{e:.3f}" for e in (*row, np.exp(np.log(row).mean())))]
+            for name, row in table.items()
+        ),
+    )
+
+
+def _spin_section(studies: Studies) -> Iterator[str]:
+    config, shipped = load_config({})
+    folds = [studies.short_model(fold) for fold in range(2)]
+    variants: dict[str, Sequence[ModelFile | None]] = {
+        "brief training, cross-validated": folds,
+        "shipped, which trained on them": [shipped] * 2,
+        "no network": [None] * 2,
+    }
+    rows = []
+    for name, models in variants.items():
+        ends = np.array(
+            [
+                np.hypot(*Estimator(config, model).update(drive.load().imu)[-1, 1:3])
+                for fold, model in enumerate(models)
+                for drive in studies.spins(fold)
+            ]
+        )
+        rows.append(
+            [
+                name,
+                f"{(ends <= 1).sum()} of {len(ends)}",
+                f"{np.median(ends):.2f} m",
+                f"{ends.max():.2f} m",
+            ]
+        )
+    yield "## Turning on the spot"
+    yield "Where the Husky's drives that never go forward end, on the IMU alone:"
+    yield markdown_table(["Network", "Within 1 m", "Median", "Farthest"], rows)
+
+
+def _taught_section(studies: Studies) -> Iterator[str]:
+    rows = []
+    for name in TAUGHT_ROBOTS:
+        config, model = studies.trained_on(f"fleet/train/{name}", "robot")
+        parts: tuple[dict[str, int], ...] = (
+            {},
+            {"network_match_weight": 0},
+            {"network_speed_weight": 0},
+        )
+        errors = (
+            imu_error(studies.data / "fleet/test" / name, config.changed(**p), model) for p in parts
+        )
+        rows.append([name, *(f"{error:.3f}" for error in errors)])
+    yield "Real robots after `train` on their own drives, in metres per 10 m of their test drives:"
+    yield markdown_table(
+        ["Robot", "After `train`", "Without its matched filter", "Without its transformer"], rows
+    )
 
 
 def _validation_section(studies: Studies) -> Iterator[str]:
-    models, drives = studies.fold_models(), drives_in(studies.data / "kitti/train")
+    models, drives = (
+        [*map(studies.fold_model, range(FOLDS))],
+        drives_in(studies.data / "kitti/train"),
+    )
     whole = [scored(d, studies.config, models[k % FOLDS]) for k, d in enumerate(drives)]
     alone = [scored(d, without_network(studies.config), None) for d in drives]
     sound = np.array([is_sound(d, s) for d, s in zip(drives, whole, strict=True)])
@@ -143,7 +227,7 @@ def _cheap_section(studies: Studies) -> Iterator[str]:
     rows = []
     for vehicle, preset, peer_m in CHEAP_IMUS:
         drives = drives_in(studies.data / vehicle / "test")
-        set_ups = load_config({"preset": preset}), studies.trained_on(vehicle, preset)
+        set_ups = load_config({"preset": preset}), studies.trained_on(f"{vehicle}/train", preset)
         errors = [np.mean([scored(d, *each).piece_error_m for d in drives]) for each in set_ups]
         rows.append([f"{vehicle} (`{preset}`)", *(f"{error:.2f}" for error in (*errors, peer_m))])
     yield "## Consumer IMUs"
@@ -160,12 +244,18 @@ def regenerate(
     data: Annotated[Path, typer.Argument(help="Folder of the data sets.")],
     work: Annotated[Path, typer.Option(help="Folder for the models that the studies train.")],
     docs: Annotated[Path, typer.Option(help="Where the page goes.")] = Path("docs"),
+    bfloat16: Annotated[bool, typer.Option(help="Quicker where the processor has it.")] = False,
 ) -> None:
     """Run every study, and replace the page and its picture."""
-    studies = Studies(data, work)
+    studies = Studies(data, work, bfloat16)
     results = studies.test_drives()
     parts = [INTRODUCTION, *_test_section(results), *_validation_section(studies)]
-    parts += [*_ablation_section(studies), *_cheap_section(studies)]
+    parts += [
+        *_ablation_section(studies),
+        *_spin_section(studies),
+        *_cheap_section(studies),
+        *_taught_section(studies),
+    ]
     parts += ["## Default settings", *map(str.strip, robot_tables(data))]
     with atomic_output(docs / PICTURE, overwrite=True) as draft:
         draft.write_bytes(png_bytes(overview_figure(results)))

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from formerreckoning_ros.core.config import Config
-from formerreckoning_ros.core.network.window import Window
-from formerreckoning_ros.core.network.window_source import Opinion, WindowSource
+from formerreckoning_ros.core.network.speed_source import NetworkSource
+from reckoning_common.model_file import ModelFile
 
 # Not the spread of the biases: a few drives of one day would make that look too small.
 TUNED = (
-    *("network_match_weight", "network_velocity_weight", "network_scale_std"),
+    *("network_speed_weight", "network_match_weight", "network_scale_std"),
     *("gyro_bias_drift", "gyro_noise"),
     *("accel_noise", "accel_motion_noise", "accel_bias_drift", "vibration_noise"),
     *("side_noise", "rise_noise", "slip_noise"),
@@ -19,20 +19,28 @@ LEAST_GAIN = 0.01  # a smaller improvement is as likely to be luck
 MOST_MOVES = 3  # of one setting in one sweep
 
 
-class Recalling(WindowSource):
+class Recalling(NetworkSource):
     """Runs the network once for each step of one drive, however often the drive is run.
 
-    An answer depends only faintly on the filter's settings, and this makes a trial twice as quick.
+    The transformer does not depend on the filter's settings, and a match does only faintly.
     """
 
-    _said: dict[float, Opinion] | None = None
+    def __init__(self, config: Config, model: ModelFile) -> None:
+        super().__init__(config, model)
+        self._said: dict[float, list[float]] = {}
+        self._matched: dict[float, np.ndarray] = {}
 
-    def ask(self, window: Window) -> Opinion:
-        """Return what the network said at this stamp the first time."""
-        self._said = self._said or {}
-        if self.stream.stamp not in self._said:
-            self._said[self.stream.stamp] = super().ask(window)
-        return self._said[self.stream.stamp]
+    def ask(self) -> list[float]:
+        """Return what the transformer said at this stamp the first time."""
+        if (stamp := self._state["stream"]["stamp"][0]) not in self._said:
+            self._said[stamp] = super().ask()
+        return self._said[stamp]
+
+    def slide(self) -> np.ndarray:
+        """Likewise for the matched filter."""
+        if (stamp := self._state["stream"]["stamp"][0]) not in self._matched:
+            self._matched[stamp] = super().slide()
+        return self._matched[stamp]
 
 
 def sweep(

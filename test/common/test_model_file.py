@@ -21,6 +21,16 @@ def saved(tmp_path):
     return tmp_path / "model"
 
 
+def test_a_part_has_its_own_graph_and_weights(tmp_path):
+    weights = {"w": np.zeros(1, "f4"), "part.w": np.ones(1, "f4")}
+    ModelFile(CARD, weights, b"whole", {"part": b"its own"}).save(tmp_path / "model")
+    model = ModelFile.load(tmp_path / "model", "p")
+    part = model.part("part")
+    assert (model.graph, part.graph, part.weights) == (b"whole", b"its own", {"w": 1.0})
+    with pytest.raises(ReckoningError, match="lacks the graph of its other"):
+        model.part("other")
+
+
 def test_format_1_opens_whole(tmp_path):
     """Spelled out, so that it goes on standing for the files that users have."""
     tensors = {"weights/w": np.ones(2, "f4"), "graph": np.frombuffer(b"onnx", "u1")}
@@ -55,7 +65,7 @@ def test_a_model_comes_back_as_saved_and_is_never_overwritten(saved):
         (lambda data: data[:-3], "damaged"),
         (lambda data: b"", "damaged"),
         (lambda data: data[:-1] + b"?", "checksum"),
-        (lambda data: data.replace(b'version\\": 1', b'version\\": 9'), "format 9"),
+        (lambda data: data.replace(b'version\\": 2', b'version\\": 9'), "format 9"),
         (lambda data: data.replace(b"reckoning", b"elsewhere"), "was not written by"),
     ],
 )

@@ -94,7 +94,8 @@ def test_a_plain_colcon_build_stands_alone_and_colcon_test_runs_tests(tmp_path):
     pytest.importorskip("colcon_core")
     source = copy_of_sources(tmp_path / "src/formerreckoning_ros")
     colcon = (sys.executable, "-m", "colcon")
-    run(*colcon, "build", "--cmake-args", f"-DPython3_EXECUTABLE={sys.executable}", cwd=tmp_path)
+    options = f"-DPython3_EXECUTABLE={sys.executable}", "-DCOMPILE_FILTERS=OFF"
+    run(*colcon, "build", "--cmake-args", *options, cwd=tmp_path)
     few = ("--ctest-args", "-R", "pytest")
     only = os.environ | {"PYTEST_ADDOPTS": "-k test_the_type_hash --ignore-glob=*/vifit/*"}
     run(*colcon, "test", "--return-code-on-test-failure", *few, cwd=tmp_path, env=only)

@@ -6,12 +6,15 @@ import numpy as np
 from command_line import run_command
 
 from formerreckoning_ros.cli import app
-from formerreckoning_ros.core.config import Config, load_config
-from formerreckoning_ros.core.estimator import Estimator
+from formerreckoning_ros.core.config import PRODUCT, Config, load_config
 from formerreckoning_ros.core.migrations import RETIRED
-from formerreckoning_ros.evaluation.metrics import PIECE_M, piece_errors
-from formerreckoning_ros.evaluation.trajectory import planar
-from formerreckoning_ros.training.studies import drives_in
+from formerreckoning_ros.core.network.architecture import Architecture
+from formerreckoning_ros.evaluation.fleet_figures import imu_error
+from formerreckoning_ros.recordings import open_recording
+from formerreckoning_ros.training.fitting import Schedule
+from formerreckoning_ros.training.teacher import read_drives
+from formerreckoning_ros.training.trainer import Mixture, Trainer
+from reckoning_common.model_file import ModelFile
 
 
 def test_each_retired_setting_is_gone_and_in_the_changelog():
@@ -38,18 +41,26 @@ def test_a_copy_of_the_old_network_keeps_its_settings_and_takes_the_new_one(shar
     assert model.graph == load_config({})[1].graph
 
 
-def test_a_network_that_a_user_trained_keeps_its_accuracy(shared_data):
+def test_a_network_that_a_user_trained_keeps_its_weights_and_its_accuracy(shared_data, tmp_path):
     path = shared_data / "format_1/odometry_trained_on_rc_car.safetensors"
-    errors, zoom = [], PIECE_M / 10
-    for drive in drives_in(shared_data / "rc_car/test"):
-        rows, truth = (
-            Estimator(*load_config({"model": str(path)})).update(drive.load().imu),
-            drive.truth(),
-        )
-        t = np.arange(max(rows[0, 0], truth.t[0]), min(rows[-1, 0], truth.t[-1]), 0.5)
-        paths = (
-            np.interp(t, rows[:, 0], planar(rows[:, 1:])),
-            np.interp(t, truth.t, planar(truth.position)),
-        )
-        errors.append(np.mean(piece_errors(*(zoom * each for each in paths))) / zoom)
-    assert np.mean(errors) <= 0.15
+    stored, (config, model) = ModelFile.load(path, PRODUCT), load_config({"model": str(path)})
+    assert {w.tobytes() for w in stored.weights.values()} <= {
+        w.tobytes() for w in model.weights.values()
+    }
+    error_m = imu_error(shared_data / "rc_car/test", config, model)
+    assert error_m <= 0.15
+    model.save(tmp_path / "saved again")
+    again = load_config({"model": str(tmp_path / "saved again")})
+    assert imu_error(shared_data / "rc_car/test", *again) == error_m
+
+
+def test_such_a_network_can_be_trained_further(shared_data):
+    path = shared_data / "format_1/odometry_trained_on_rc_car.safetensors"
+    config, model = load_config({"model": str(path)})
+    drives = read_drives([open_recording(shared_data / "rc_car/train/d_imu1.npz")], config)
+    sizes = Architecture.build(model.card.architecture).changed(format_1_weight=None)
+    trainer = Trainer([drives], config, Mixture(0, 2, 1.0, 0.3), 0, True)
+    mixtures = trainer.train(sizes, Schedule(1, 1e-3, 1), model).weights["matched_filter.mixtures"]
+    assert (
+        np.corrcoef(mixtures.ravel(), model.weights["matched_filter.mixtures"].ravel())[0, 1] > 0.99
+    )

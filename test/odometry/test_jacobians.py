@@ -20,7 +20,7 @@ from formerreckoning_ros.core.vibration import VIBRATION
 C = settings_record(preset_config("car").changed(hold_course=False)).view(np.recarray)[0]
 GYRO, ACCEL = (0.1, -0.2, 0.4), (0.7, 1.5, 9.6)
 VIBRATING, ANSWER = blank(VIBRATION)[0], blank(learned_speed.LEARNED_SPEED)[0]
-VIBRATING.smooth, ANSWER.answer = GYRO + ACCEL, (4.0, 0.3, -5.0)
+VIBRATING.smooth, ANSWER.answer, ANSWER.deviation = GYRO + ACCEL, (4.0, 0.3, -5.0, 0.7), 0.3
 REPORT = blank(reported_speed.REPORTED_SPEED)[0]
 REPORT.speed.steps, REPORT.speed.values[:, 0] = 1, 5.0
 
@@ -89,7 +89,7 @@ MEASUREMENTS = {
     "up speed": lambda f: nonholonomic.observe(f, 2),
     "level ground": nonholonomic.observe_grade,
     "wheels and commands": lambda f: reported_speed.observe(REPORT, f),
-    "learned speed": lambda f: learned_speed.observe(ANSWER, f),
+    "learned speed": lambda f: learned_speed.observe(ANSWER, f, C),
     "matched speed": window_speed,
     "cruise": motion_prior.observe_cruise,
     "usual or blocked speed": lambda f: -ekf.observe_speed(f, ekf.CRUISE, 0.0),

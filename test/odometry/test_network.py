@@ -1,4 +1,6 @@
-"""The FormerReckoning network, its windows, and the estimator with the shipped model."""
+"""The FormerReckoning network, its windows, and the estimator with the shipped models."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,15 +11,19 @@ from formerreckoning_ros.core import estimate
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimate import Start
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.core.network.architecture import SPEEDS, Architecture
-from formerreckoning_ros.core.network.transformer import TEMPLATE, FormerReckoning, MatchedFilter
-from formerreckoning_ros.core.network.window import BINS, LOG_STEP, LOWEST_HZ, TOKENS, blank_windows
-from formerreckoning_ros.core.network.window_source import WindowReader
+from formerreckoning_ros.core.network.architecture import MATCHED_FILTER, SPEEDS, Architecture
+from formerreckoning_ros.core.network.matched_filter import TEMPLATE, MatchedFilter
+from formerreckoning_ros.core.network.transformer import TOKENS, FormerReckoning
+from formerreckoning_ros.core.network.window import AXES, BINS, LOG_STEP, LOWEST_HZ, Window
+from formerreckoning_ros.evaluation.fleet_figures import imu_error
 from formerreckoning_ros.evaluation.methods import FILTER, WHOLE, evaluate_drive
 from formerreckoning_ros.recordings import open_recording
 from formerreckoning_ros.recordings.simulator import simulate
 from formerreckoning_ros.recordings.start import start_from_truth
-from formerreckoning_ros.training.fitting import loss_of
+from formerreckoning_ros.training.losses import match_loss, speed_loss
+from formerreckoning_ros.training.simulated import simulated_sequence
+from formerreckoning_ros.training.trainer import packed
+from reckoning_common.errors import ReckoningError
 from reckoning_common.export import load_weights
 from reckoning_common.inference import Runner
 
@@ -28,36 +34,90 @@ CUDA = pytest.param(
 )
 
 
-def random_window():
-    random = np.random.default_rng(0)
-    return [random.normal(0, 0.3, part.shape).astype("f4") for part in blank_windows(1)]
+SPECTRUM = np.random.default_rng(0).normal(0, 0.7, (1, BINS, 2 * AXES)).astype("f4")
+
+
+def loaded(model):
+    network = FormerReckoning(Architecture.build(model.card.architecture)).eval()
+    load_weights(network, model)
+    return network
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
-def test_the_shipped_graph_equals_the_torch_module(device):
-    network = FormerReckoning(SIZES).eval()
-    load_weights(network, MODEL)
-    runner = Runner(MODEL, device, lambda: FormerReckoning(SIZES))
-    expected = network(*map(torch.from_numpy, random_window()))
-    for got, wanted in zip(runner(*random_window()), expected, strict=True):
-        np.testing.assert_allclose(got, wanted.detach(), rtol=1e-2, atol=1e-2)
+@pytest.mark.parametrize("preset", ["robot", "car", "kitti"])
+def test_stepping_a_shipped_graph_equals_the_torch_module_on_a_whole_drive(preset, device):
+    config, model = load_config({"preset": preset})
+    network = loaded(model)
+    steps = simulated_sequence(np.random.default_rng(1), config.car).features.astype("f4")
+    assert steps.shape[1] > 1.5 * TOKENS
+    expected = network(torch.from_numpy(steps), *network.blank_memory(1))[0].detach()
+    runner = Runner(model, device, lambda: FormerReckoning(network.sizes))
+    memory = runner.blank_inputs()[1:]
+    for step in range(steps.shape[1]):
+        answer, *memory = runner(steps[:, step : step + 1], *memory)
+        np.testing.assert_allclose(answer[0, 0], expected[0, step], rtol=1e-2, atol=5e-3)
+    assert runner.device == device
+
+
+@pytest.mark.parametrize("device", ["cpu", CUDA])
+def test_the_matched_filters_graph_equals_its_torch_module(device):
+    runner = Runner(MODEL.part(MATCHED_FILTER), device, lambda: MatchedFilter(SIZES))
+    expected = loaded(MODEL).matched_filter(torch.from_numpy(SPECTRUM)).detach()
+    np.testing.assert_allclose(runner(SPECTRUM)[0], expected, rtol=1e-2, atol=1e-2)
     assert runner.device == device
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine whose GPU calls fail")
 def test_a_failing_gpu_hands_over_to_the_cpu():
-    on_cpu, on_gpu = (Runner(MODEL, d, lambda: FormerReckoning(SIZES)) for d in ("cpu", "cuda"))
-    np.testing.assert_array_equal(on_gpu(*random_window())[0], on_cpu(*random_window())[0])
+    part = MODEL.part(MATCHED_FILTER)
+    on_cpu, on_gpu = (Runner(part, d, lambda: MatchedFilter(SIZES)) for d in ("cpu", "cuda"))
+    np.testing.assert_array_equal(on_gpu(SPECTRUM)[0], on_cpu(SPECTRUM)[0])
     assert on_gpu.device == "cpu"
     assert on_gpu.fault
 
 
 def test_no_tensor_of_network_or_loss_is_tied_to_the_cpu():
     network = FormerReckoning(SIZES).to("meta")
-    shapes = [part.shape for part in blank_windows(4)] + [(4, TOKENS, 3), (4, 3)]
-    batch = [torch.empty(shape, device="meta") for shape in shapes]
-    assert loss_of(network, batch).device.type == "meta"
-    assert network.eval()(*batch[:3]).match.shape == (4, SPEEDS)
+    example = simulated_sequence(np.random.default_rng(0), True)
+    steps, speed, spectrum = (torch.tensor(a).float().to("meta") for a in (*example, SPECTRUM))
+    memory = network.blank_memory(1)
+    assert speed_loss(network(steps, *memory)[0], speed, 1.0).device.type == "meta"
+    assert match_loss(network.matched_filter, spectrum, speed[:, 0], 1.0).device.type == "meta"
+    assert network(steps[:, :1], *memory, *network.blank_tokens())[0].shape == (1, 1, 4)
+
+
+@pytest.mark.parametrize("part", ["attention", "memory"])
+def test_an_ablated_part_is_really_out(part):
+    """Only the part itself could still carry the first step to the hundredth."""
+    torch.manual_seed(0)
+    steps = torch.randn(2, 100, 2, 40)
+    steps[1, 1:] = steps[0, 1:]
+    changes = []
+    for present in (True, False):
+        network = FormerReckoning(
+            Architecture(**{"attention": False, "memory": False, part: present})
+        )
+        network.integrators.gates.bias.data[:3] = -30.0  # they keep nothing
+        answers = network(steps, *network.blank_memory(2))[0][:, -1]
+        changes.append((answers[0] - answers[1]).abs().max())
+    assert changes[0] > 1e-5 > 10 * changes[1]
+
+
+def test_a_model_that_answers_nan_is_reported_and_ignored():
+    sizes = Architecture(width=8)
+    network = FormerReckoning(sizes)
+    network.head.bias.data.fill_(np.nan)
+    model = packed(network, MODEL.card.model_copy(update={"architecture": sizes.model_dump()}))
+    estimator = Estimator(load_config({})[0], model)
+    assert np.isfinite(estimator.update(simulate(duration_s=5.0).load().imu)).all()
+    assert any("not finite" in text for text in estimator.status().warnings)
+
+
+def test_an_unknown_architecture_is_named(tmp_path):
+    card = MODEL.card.model_copy(update={"architecture": {"kind": "of the future"}})
+    replace(MODEL, card=card).save(tmp_path / "model")
+    with pytest.raises(ReckoningError, match="'of the future' is unknown"):
+        load_config({"model": str(tmp_path / "model")})
 
 
 @pytest.mark.parametrize("training", [True, False])
@@ -74,19 +134,15 @@ def test_a_wheels_line_stays_sharp_while_the_speed_changes():
     imu = np.tile([0, 0, 0, 0, 1.0, 0, CONFIG.gravity], (len(t), 1))
     imu[:, 0], imu[:, 1] = t, 0.01 * np.sin(2 * np.pi * 1.5 * (5 * t + t**2 / 2))
 
-    class Reader(WindowReader):
-        def step(self):
-            self.speed = self.read()
-
-    peaks = {}
-    for by_distance in (True, False):
-        reader = Reader(SIZES.changed(distance_prompt=by_distance), 1.0)
-        start = Start(np.zeros(3), np.array([0, 0, 0, 1.0]), np.array([5.0, 0, 0]))
-        Estimator(CONFIG.changed(use_constraints=False), reader, start=start).update(imu)
-        power = reader.window.spectrum[0, :, 0] ** 2 + reader.window.spectrum[0, :, 6] ** 2
-        line = round(np.log(1.5 * reader.speed / LOWEST_HZ) / LOG_STEP)
-        peaks[by_distance] = power[line - 1 : line + 2].max()
-    assert peaks[True] > 5 * peaks[False]
+    start = Start(np.zeros(3), np.array([0, 0, 0, 1.0]), np.array([5.0, 0, 0]))
+    estimator = Estimator(CONFIG.changed(use_constraints=False), start=start)
+    window = Window(estimator._state)
+    estimator.update(imu)
+    line = round(np.log(1.5 * window.read() / LOWEST_HZ) / LOG_STEP)
+    power = window.spectrum[0, :, 0] ** 2 + window.spectrum[0, :, AXES] ** 2
+    # In time, the line has swept over half an octave.
+    assert abs(power.argmax() - line) <= 1
+    assert power[line] > 5 * np.r_[power[line - 50 : line - 10], power[line + 10 : line + 50]].max()
 
 
 def test_the_estimate_is_causal_whatever_the_chunks_and_after_a_loop():
@@ -130,4 +186,9 @@ def test_the_shipped_model_holds_its_kitti_figures(shared_data):
         for method, figures in scores.items():
             figures.append(result.methods[method].scores.translation_percent)
     assert np.mean(scores[FILTER]) <= 1.10
-    assert np.mean(scores[WHOLE]) <= min(0.68, 0.85 * np.mean(scores[FILTER]))
+    assert np.mean(scores[WHOLE]) <= min(0.58, 0.85 * np.mean(scores[FILTER]))
+
+
+@pytest.mark.parametrize("folder", ["fleet/cars/car_kth", "city_car/test"])
+def test_the_car_model_follows_cars_that_it_has_not_seen(shared_data, folder):
+    assert imu_error(shared_data / folder, *load_config({"preset": "car"})) <= 1.0

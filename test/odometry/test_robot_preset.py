@@ -4,22 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
-from typer.testing import CliRunner
 
 from formerreckoning_ros.core import estimate
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.ekf import GYRO_BIAS
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.core.network.recurrent import RecurrentNetwork
+from formerreckoning_ros.evaluation.fleet_figures import imu_error
 from formerreckoning_ros.evaluation.robot_figures import estimated, parked_drift, scored
 from formerreckoning_ros.recordings.simulator import follow, simulate
 from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario, Vibration
-from formerreckoning_ros.training import robot
-from formerreckoning_ros.training.robot_examples import random_example
 from reckoning_common.errors import ReckoningError
-from reckoning_common.export import load_weights
-from reckoning_common.inference import Runner
 
 SMOOTH = Scenario(
     vibration=Vibration(accel_mps2=0.0),
@@ -126,46 +120,11 @@ def test_the_result_is_causal_and_does_not_depend_on_chunks():
     assert np.array_equal(np.concatenate(rows), whole.update(imu))
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_stepping_the_model_equals_the_torch_module_on_a_whole_drive(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no CUDA GPU")
-    _, model = load_config({})
-    width = model.card.architecture["width"]
-    network = RecurrentNetwork(width)
-    load_weights(network, model)
-    steps = random_example(0, 0, []).features[None, :150].astype(np.float32)
-    expected = network(torch.from_numpy(steps), *robot.blank_memory(network, 1))[0].detach()
-    runner = Runner(model, device, lambda: RecurrentNetwork(width))
-    memory = [part.numpy() for part in robot.blank_memory(network, 1)]
-    for step in range(steps.shape[1]):
-        answer, *memory = runner(steps[:, step : step + 1], *memory)
-        np.testing.assert_allclose(answer[0, 0], expected[0, step], atol=2e-3)
-    assert runner.device == device
-
-
-def test_a_model_that_answers_nan_is_reported_and_ignored(tmp_path):
-    network, path = RecurrentNetwork(4), tmp_path / "nan.safetensors"
-    network.head[0].bias.data.fill_(np.nan)
-    card = load_config({})[1].card
-    card = card.model_copy(update={"architecture": card.architecture | {"width": 4}})
-    robot.save(network, card, path)
-    rows, _, estimator = driven(Scenario(), [(0, 0, 0), (3, 0.3, 0)], model=str(path))
-    assert np.isfinite(rows).all()
-    assert any("not finite" in text for text in estimator.status().warnings)
-
-
-def test_no_tensor_of_network_or_loss_is_tied_to_the_cpu():
-    steps, speed = (torch.tensor(a[None, :4]).float().to("meta") for a in random_example(0, 0, []))
-    network = RecurrentNetwork(8).to("meta")
-    answers, *_ = network(steps, *robot.blank_memory(network, 1))
-    assert robot.loss_of(answers, speed).device.type == "meta"
-
-
-def test_the_training_command_writes_a_model_that_runs(tmp_path):
-    out = tmp_path / "robot.safetensors"
-    options = ["--out", str(out), "--drives", "4", "--steps", "3", "--device", "cpu"]
-    assert CliRunner().invoke(robot.app, options, catch_exceptions=False).exit_code == 0
-    rows, _, estimator = driven(Scenario(), [(0, 0, 0), (3, 0.3, 0)], model=str(out))
-    assert estimator.state.learned_speed.answer[1] > 0
-    assert np.isfinite(rows).all()
+def test_the_network_holds_its_figures_on_real_robots(shared_data):
+    config, model = load_config({})
+    platforms = [*(shared_data / "fleet/test").iterdir(), shared_data / "rc_car/test"]
+    ours, alone = (
+        np.array([imu_error(p, config, each) for p in platforms]) for each in (model, None)
+    )
+    assert np.exp(np.log(ours[:-1]).mean()) <= 0.38
+    assert (ours <= 1.1 * alone).all()

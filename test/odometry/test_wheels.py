@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from formerreckoning_ros.core import estimate
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.evaluation.fleet_figures import fleet_rows
+from formerreckoning_ros.evaluation.fleet_figures import inputs_row
 from formerreckoning_ros.evaluation.robot_figures import husky_scores, wheel_fault_errors
 from formerreckoning_ros.recordings.simulator import follow
 from formerreckoning_ros.recordings.simulator_scenario import Scenario, Wheels
@@ -122,8 +122,7 @@ def test_a_real_husky_follows_its_gps_track(shared_data):
 
 
 def test_no_real_vehicle_is_worse_than_its_wheels_or_commands_and_a_gyro(shared_data):
-    rows = fleet_rows(shared_data / "fleet/test", shared_data / "fleet/cars")
-    for name, imu, _, wheels, plain, commands, _ in rows:
-        assert float(imu) < 2.0, name
+    platforms = [*(shared_data / "fleet/test").iterdir(), shared_data / "fleet/cars/car_kth"]
+    for name, wheels, plain, commands, _ in map(inputs_row, platforms):
         assert not wheels or float(wheels) <= 1.05 * float(plain) + 0.01, name
         assert not commands or float(commands) <= 0.05, name

@@ -1,4 +1,4 @@
-"""Correcting the filter with the network's likelihood of the mean speed.
+"""Correcting the filter with the matched filter's likelihood of the mean speed.
 
 The likelihood may have several peaks, or none. So it is multiplied with the filter's own belief,
 and the filter takes on the mean and variance of the product (assumed-density filtering).
@@ -10,8 +10,9 @@ import numpy as np
 
 from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point
-from formerreckoning_ros.core.ekf import NETWORK_ERROR
+from formerreckoning_ros.core.ekf import MATCH_SCALE
 from formerreckoning_ros.core.geometry import FORWARD, scale
+from formerreckoning_ros.core.measurements.claim import NETWORK
 from formerreckoning_ros.core.network.architecture import SPEEDS
 from formerreckoning_ros.core.network.window import LOG_STEP, WINDOW_S
 
@@ -29,22 +30,21 @@ MOST_SCALE_ERROR, SCALE_DRIFT = 0.3, 1e-4  # as tyres wear and warm up; the seco
 LEAST_MATCH = -12.0  # below the best; keeps a confident mistake from ruling a speed out
 
 
+def weighted(match: np.ndarray, weight: float) -> np.ndarray:
+    """What counts of the matched filter's answer. Windows overlap, so each counts for a part."""
+    return np.asarray(np.fmax(match - match.max(), np.float32(LEAST_MATCH)) * np.float32(weight))
+
+
 @compiled
-def log_likelihood(c: Record, match: Record, opinion: Record, speed: float) -> float:
-    """`opinion`: the lowest speed, the best match, the velocity head's speed and deviation."""
-    lowest, best, guess, std = opinion
+def log_likelihood(match: Record, lowest: float, speed: float) -> float:
+    """Read a speed's place in `match`, which begins at the speed `lowest`."""
     place = min(math.log(max(abs(speed), lowest) / lowest) / LOG_STEP, SPEEDS - 1.001)
     low = int(place)
-    matched = max(match[low] + (place - low) * (match[low + 1] - match[low]) - best, LEAST_MATCH)
-    guessed = -2.5 * math.log1p(((abs(speed) - guess) / std) ** 2 / 4)  # Student's t, 4 degrees
-    # Windows overlap, so each counts for a part.
-    return c.network_match_weight * matched + c.network_velocity_weight * guessed
+    return match[low] + (place - low) * (match[low + 1] - match[low])
 
 
 @compiled
-def belief_moments(
-    c: Record, match: Record, opinion: Record, speed: float, std: float
-) -> tuple[float, float]:
+def belief_moments(match: Record, lowest: float, speed: float, std: float) -> tuple[float, float]:
     """The posterior's mean and variance, relative to the belief's."""
     step = min(WIDEST_STEP_SIGMAS, STEP_SHARE * max(abs(speed), std / 2) / std)
     total = first = second = believed = spread = 1e-300
@@ -53,8 +53,8 @@ def belief_moments(
         tail = TAIL_SHARE / TAIL_SIGMAS * math.exp(-((sigmas / TAIL_SIGMAS) ** 2) / 2)
         belief = math.exp(-(sigmas**2) / 2) + tail
         believed, spread = believed + belief, spread + belief * sigmas**2
-        exponent = log_likelihood(c, match, opinion, speed + std * sigmas)
-        if speed + std * sigmas < 0.0 and std > opinion[0]:
+        exponent = log_likelihood(match, lowest, speed + std * sigmas)
+        if speed + std * sigmas < 0.0 and std > lowest:
             exponent += REVERSE_LOG_ODDS
         mass = belief * math.exp(exponent)
         total, first, second = total + mass, first + mass * sigmas, second + mass * sigmas**2
@@ -63,9 +63,9 @@ def belief_moments(
 
 
 @compiled
-def agreement(c: Record, match: Record, opinion: Record, speed: float, std: float) -> float:
+def agreement(match: Record, lowest: float, speed: float, std: float) -> float:
     """The log odds that this window adds to the network knowing the vehicle."""
-    if speed < TESTED_FROM * opinion[0]:
+    if speed < TESTED_FROM * lowest:
         return 0.0
     tolerance = math.hypot(AGREEING_SHARE, AGREEING_SIGMAS * std / speed)
     by_chance = CHANCE_MARGIN * tolerance / NEARBY_SHARE
@@ -73,7 +73,7 @@ def agreement(c: Record, match: Record, opinion: Record, speed: float, std: floa
         return 0.0
     best, offset = -math.inf, 0.0
     for k in range(-int(NEARBY_SHARE / LOG_STEP), int(NEARBY_SHARE / LOG_STEP) + 1):
-        trial = log_likelihood(c, match, opinion, speed * math.exp(k * LOG_STEP))
+        trial = log_likelihood(match, lowest, speed * math.exp(k * LOG_STEP))
         if trial > best:
             best, offset = trial, k * LOG_STEP
     if abs(offset) < tolerance:
@@ -85,11 +85,11 @@ def agreement(c: Record, match: Record, opinion: Record, speed: float, std: floa
 def observe(f: Record, c: Record, mean_speed: float) -> float:
     """Set up the measurement of a window's mean speed, on the network's scale, and return that."""
     factor = 1.0 + min(
-        max(c.network_scale_std * f.x[NETWORK_ERROR], -MOST_SCALE_ERROR), MOST_SCALE_ERROR
+        max(c.network_scale_std * f.x[MATCH_SCALE], -MOST_SCALE_ERROR), MOST_SCALE_ERROR
     )
     ekf.observe_velocity(f, scale(FORWARD, factor))
     ekf.observe_acceleration(f, c, scale(FORWARD, -factor * WINDOW_S / 2))
-    f.jacobian[NETWORK_ERROR] += c.network_scale_std * mean_speed
+    f.jacobian[MATCH_SCALE] += c.network_scale_std * mean_speed
     return factor * mean_speed
 
 
@@ -99,7 +99,7 @@ def correct(
     settings: np.ndarray,
     mean_speed: float,
     match: np.ndarray,
-    opinion: tuple[float, float, float, float],
+    lowest: float,
     log_odds: float,
 ) -> float:
     """Correct the filter, as far as the network has lately agreed with it better than by chance.
@@ -107,20 +107,19 @@ def correct(
     Returns the new log odds of that. While a better source is trusted, only the scale is learned.
     """
     f, c = state[0].ekf, settings[0]
-    f.covariance[NETWORK_ERROR, NETWORK_ERROR] += (
+    f.covariance[MATCH_SCALE, MATCH_SCALE] += (
         SCALE_DRIFT / max(c.network_scale_std, SCALE_DRIFT)
     ) ** 2
     speed = observe(f, c, mean_speed)
     std = math.sqrt(ekf.predicted_variance(f))
-    if abs(speed) + 3 * std < opinion[0]:
+    if abs(speed) + 3 * std < lowest:
         return log_odds
-    log_odds += agreement(c, match, opinion, abs(speed), std)
+    log_odds += agreement(match, lowest, abs(speed), std)
     log_odds = min(max(log_odds, -MOST_LOG_ODDS), MOST_LOG_ODDS)
-    mean, variance = belief_moments(c, match, opinion, speed, std)
+    mean, variance = belief_moments(match, lowest, speed, std)
     trust = 1 / (1 + math.exp(-log_odds))
     variance = min(max(variance, 0.01), TAIL_SIGMAS**2)
     shrink = trust * (1 - variance - (1 - trust) * mean**2) / std**2
-    ekf.shift(
-        f, trust * mean / std, shrink, 1 << NETWORK_ERROR if state[0].rank else ekf.movable(c)
-    )
+    states = 1 << MATCH_SCALE if state[0].rank > NETWORK else ekf.movable(c)
+    ekf.shift(f, trust * mean / std, shrink, states)
     return log_odds

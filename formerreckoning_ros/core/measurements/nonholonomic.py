@@ -12,7 +12,7 @@ mecanum wheels report of their side speed is added to the first.
 import math
 
 from formerreckoning_ros.core import ekf
-from formerreckoning_ros.core.compiled import Record, compiled, record
+from formerreckoning_ros.core.compiled import Record, compiled
 from formerreckoning_ros.core.ekf import RISE, SIDE
 from formerreckoning_ros.core.geometry import FORWARD, UP, add, cross, dot, scale, unit, vector
 from formerreckoning_ros.core.vibration import rattle
@@ -23,8 +23,6 @@ MOUNT_DRIFT = 1e-4  # rad/sqrt(s), as the load shifts
 DOUBT_SHARE = 0.1
 GRADE_STD, GRADE_LASTS_M = 0.03, (5.0, 100.0)  # for a robot and a car
 LEVEL_GRADE = 0.01
-
-CONSTRAINT = record(std=(2,))  # of side and up speed
 
 
 @compiled
@@ -52,17 +50,17 @@ def observe_grade(f: Record) -> float:
 
 
 @compiled
-def correct(n: Record, f: Record, c: Record, v: Record, side_speed: float, dt: float) -> None:
+def correct(f: Record, c: Record, v: Record, side_speed: float, dt: float) -> None:
     """Correct the filter with the side and up speed that are expected."""
     speed = ekf.mean_velocity(f)[0]
     slip = (c.slip_noise * speed) ** 2
-    n.std[0] = math.sqrt(c.side_noise**2 + slip + (SLIDING_S * f.mean_acceleration[1]) ** 2)
-    n.std[1] = math.sqrt(c.rise_noise**2 + slip + (BOUNCING_M * f.mean_rate[1]) ** 2)
+    side = c.side_noise**2 + slip + (SLIDING_S * f.mean_acceleration[1]) ** 2
+    rise = c.rise_noise**2 + slip + (BOUNCING_M * f.mean_rate[1]) ** 2
     f.covariance[SIDE, SIDE] += MOUNT_DRIFT**2 * dt
     f.covariance[RISE, RISE] += MOUNT_DRIFT**2 * dt
     noise = rattle(v, c) + DOUBT_SHARE**2 * ekf.speed_variance(f)
-    ekf.correct(f, observe(f, 1) + side_speed, (n.std[0] ** 2 + noise) / dt, ekf.movable(c))
-    ekf.correct(f, observe(f, 2), (n.std[1] ** 2 + noise) / dt, ekf.movable(c))
+    ekf.correct(f, observe(f, 1) + side_speed, (side + noise) / dt, ekf.movable(c))
+    ekf.correct(f, observe(f, 2), (rise + noise) / dt, ekf.movable(c))
     # The pose does not follow the side speed that the filter finds.
     ekf.doubt_position(f, c.hold_course * (ekf.mean_velocity(f)[1] - side_speed), 1.0, dt)
     if c.hold_course and abs(speed) > 0.01:

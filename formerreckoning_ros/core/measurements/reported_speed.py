@@ -45,6 +45,7 @@ UNFELT_SHARE = 0.4  # of a change of speed, which gain and delay may explain
 SCATTER_S, PULL_S = 5.0, 1.2
 
 REPORTED_SPEED = record(
+    usual_delay_s=float,  # expected of the report, until it shows another
     speed=RESPONSE,
     turn=RESPONSE,
     lagged=(2,),  # speed and yaw rate over the last `response_s`
@@ -83,6 +84,9 @@ def learn(
     shown = f.x[ekf.ACCEL_BIAS + 2] / c.gravity
     margin = ACCEL_GAIN_ERROR[0] + ACCEL_GAIN_ERROR[1] * math.sqrt(r.shake)
     rival = (min(shown, 0.0) - margin, max(shown, 0.0) + margin)
+    if not r.speed.steps:
+        response.expect(r.speed, r.usual_delay_s / dt)
+        response.expect(r.turn, r.usual_delay_s / dt)
     response.learn(r.speed, speed, felt, dt, r.trusted_s > 0.0, rival)
     if math.isfinite(yaw_rate):
         response.learn(r.turn, yaw_rate, f.mean_rate[2], dt, r.trusted_s > 0.0, (0.0, 0.0))

@@ -31,6 +31,7 @@ RESPONSE = record(
     leftover=float,  # the RR that changes before it have left in it
     sums=(5,),  # over blocks: count, weight, weight x gain error, the same squared, weight squared
     delay=int,  # steps by which the report is later
+    usual_delay=int,
     excess=float,  # of the report over the truth, as a share
 )
 
@@ -45,6 +46,12 @@ def past(r: Record, signal: int, steps: int) -> float:
 def reported(r: Record) -> float:
     """The report, freed of its gain error, and held back if it comes early."""
     return past(r, REPORTED, -r.delay) / (1.0 + r.excess)
+
+
+@compiled
+def expect(r: Record, delay_steps: float) -> None:
+    """Begin from this delay."""
+    r.delay = r.usual_delay = round(min(max(delay_steps, -REACH), REACH))
 
 
 @compiled
@@ -75,8 +82,9 @@ def learn(
         return
     before = r.delay
     for delay in range(-REACH, REACH + 1):
-        # A delay must earn each of its steps.
-        score = r.correlation[REACH + delay] - abs(delay) * (12 * r.noise + 0.002 * r.energy + 1e-6)
+        # A delay must earn each step that it lies from the usual.
+        cost = abs(delay - r.usual_delay) * (12 * r.noise + 0.002 * r.energy + 1e-6)
+        score = r.correlation[REACH + delay] - cost
         if score > best:
             best, r.delay = score, delay
     if not r.spoiled and r.delay == before and r.leftover < 0.1 * r.block[0]:

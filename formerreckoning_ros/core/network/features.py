@@ -1,4 +1,4 @@
-"""What the recurrent network reads of each tenth of a second.
+"""What the transformer reads of each tenth of a second.
 
 All of it comes from the IMU's samples and nothing from the odometry filter, so no setting and no
 other measurement changes what the network meets. A change here needs a new network.
@@ -8,13 +8,13 @@ import math
 
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
 from formerreckoning_ros.core.geometry import Vector, add, cross, scale, store, subtract, vector
-from formerreckoning_ros.core.network.levelling import LEVELLER, level
+from formerreckoning_ros.core.network.levelling import LEVELLER, SPEED, level
 
 BLOCK_S = 0.0953  # about 10 Hz; an odd length, so that rounding of stamps never decides
-BLOCKS, WIDTH = 2, 32  # in one step of the network, and numbers in a block
-# The network reads these columns back as m/s: each is asinh(GAIN x a speed).
-SPEED_CHANGE, SUDDEN_CHANGE, TURN_SPEED, GAIN = 0, 1, 2, 40.0
-MIRRORED = (3, 4, 5, 6)  # those that change sign when left and right are swapped
+BLOCKS, WIDTH = 2, 40  # in one step of the network, and numbers in a block
+# The network reads the first columns back as m/s: each is asinh(GAIN x a speed).
+CHANGES, SPEEDS, GAIN = 4, 3, 40.0  # first that many changes of speed, and then speeds
+MIRRORED = (7, 8, 9, 10)  # those that change sign when left and right are swapped
 SLOW_QUICKNESS = 0.06
 
 FEATURES = record(
@@ -83,6 +83,10 @@ def _describe(b: Record, lever: Vector, period_s: float, row: Record) -> None:
     levels = (
         math.asinh(GAIN * push[0] * dt),
         math.asinh(GAIN * sudden[0] * dt),
+        math.asinh(GAIN * b.slow.revised),
+        math.asinh(GAIN * b.quick.revised),
+        math.asinh(GAIN * b.slow.x[SPEED]),
+        math.asinh(GAIN * b.quick.x[SPEED]),
         math.asinh(GAIN * b.turning[0] / (b.turning[1] + 0.002)),
         math.asinh(4 * push[1]),
         math.asinh(4 * sudden[1]),
@@ -98,6 +102,10 @@ def _describe(b: Record, lever: Vector, period_s: float, row: Record) -> None:
         math.log(b.turning[1] + 1e-4) / 4 + 1,
         math.asinh(push[2]),
         math.asinh(30 * sudden[0]) / 2,
+        math.log(abs(b.slow.covariance[SPEED, SPEED]) + 1e-4) / 2 + 1,
+        math.log(abs(b.quick.covariance[SPEED, SPEED]) + 1e-4) / 2 + 1,
+        math.asinh(2 * (b.quick.x[0] + b.quick.x[2])),
+        math.asinh(2 * abs(swing[2])) / 2,
         math.exp(-b.age_s / 3),
         min(b.block_s - dt, 2.0),  # the time lost to gaps
         math.log(period_s * 100 + 0.01) / 2,

@@ -1,152 +1,178 @@
-"""FormerReckoning (Li et al., 2024), with a matched filter for vibration that the decoder gates."""
+"""FormerReckoning, after Li et al. (2024): features in, forward speed out, through a whole drive.
 
-from typing import NamedTuple
+A robot shows its speed only now and then: in a step, in a turn, in how it shakes. The LSTM
+decides how much of each to believe, and gated integrators carry the speed in between. Attention
+recalls the speed of recent moments that felt like this one.
+"""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from formerreckoning_ros.core.network.architecture import SPEEDS, Architecture
-from formerreckoning_ros.core.network.window import (
-    AXES,
-    BINS,
-    PROMPTS,
-    TOKEN_ROWS,
-    TOKENS,
-    WINDOW_S,
-)
+from formerreckoning_ros.core.network.architecture import Architecture
+from formerreckoning_ros.core.network.features import BLOCKS, CHANGES, GAIN, SPEEDS, WIDTH
+from formerreckoning_ros.core.network.matched_filter import MatchedFilter
 
-HEADS = 4
-FILTERS, FILTER_STRIDE = 16, 4
-TEMPLATE = BINS + SPEEDS
-COARSE_STEP = 6  # bins between the knots of a template's smooth part
-BLOCK = 16  # bins that the correlation handles in one matrix row
-DROPPED_RUNS, DROPPED_SHARE = 20, 0.25  # in training, so that no one line decides a match
-TYPICAL_SPEED = 10.0  # times the lowest
+INTEGRATORS, HEADS, HEAD_WIDTH = 3, 2, 16
+# Attention reaches back half a minute. Training drives are longer, or it would lean on their start.
+TOKENS = 144
+TOKEN_TIME, ATTENTION_SCALE = 1 / 36, 0.5
+MAX_CELL = 50.0  # an LSTM's cell can count without end; this is far into its tanh's flat
+LEAST_STD = 0.003
 
 
-class Answer(NamedTuple):
-    """What the network says of each window. Lengths are in metres, in the newest body axes."""
+def accumulate(kept: Tensor, added: Tensor, first: Tensor) -> Tensor:
+    """y[t] = kept[t] y[t - 1] + added[t] along axis 1, in a logarithmic number of passes."""
+    reach = 1
+    while reach < kept.shape[1]:
+        added = added + kept * functional.pad(added[:, :-reach], (0, 0, reach, 0))
+        kept = kept * functional.pad(kept[:, :-reach], (0, 0, reach, 0), value=1.0)
+        reach *= 2
+    return added + kept * first
 
-    match: Tensor  # (SPEEDS): log likelihood of each mean speed, up to a constant
-    velocity: Tensor  # (TOKENS, 3)
-    velocity_std: Tensor  # (3)
-    displacement: Tensor  # (3): over the window
-    displacement_std: Tensor  # (3)
 
+class Integrators(nn.Module):
+    """A differentiable stand-in for the filter, whose gains the network sets at each step.
 
-class MatchedFilter(nn.Module):
-    """Slides learned templates over learned mixtures of the six spectra.
-
-    The mixtures differ by band, because springs and engine act in hertz. The templates are fixed in
-    cycles per metre, so each position of them is one speed.
+    Each integrator takes a share of every felt change of speed, and fades towards a mixture of the
+    felt speeds and one that the network names.
     """
 
-    def __init__(self, sizes: Architecture) -> None:
+    def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.mixtures = nn.Parameter(0.3 * torch.randn(2, sizes.bands, AXES, sizes.mixtures))
-        self.channels = nn.Parameter(
-            0.2 * torch.randn(sizes.bands, sizes.mixtures, sizes.templates)
+        self.gates = nn.Linear(inputs, (3 + CHANGES + SPEEDS) * INTEGRATORS)
+        with torch.no_grad():
+            self.gates.weight *= 0.5
+            bias = self.gates.bias.view(-1, INTEGRATORS)
+            bias[0], bias[3 : 3 + CHANGES], bias[-SPEEDS:] = (
+                torch.linspace(2, 5, INTEGRATORS),
+                0.35,
+                -1.5,
+            )
+
+    def forward(
+        self, context: Tensor, changes: Tensor, speeds: Tensor, first: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """From what each held `first`: its speed at each step, and its trust in the IMU."""
+        gates = self.gates(context).float().unflatten(2, (-1, INTEGRATORS))
+        keep, sign, size, trust, share = gates.split([1, 1, 1, CHANGES, SPEEDS], 2)
+        trust = 1.3 * torch.tanh(trust)
+        change = (changes[..., None] * trust).sum(2, keepdim=True)
+        guess = (1.3 * speeds[..., None] * torch.sigmoid(share)).sum(2, keepdim=True)
+        guess = guess + 0.3 * torch.tanh(sign) * torch.exp(size.clamp(max=3.0))
+        kept = torch.sigmoid(keep)
+        held = accumulate(kept[:, :, 0], (change + (1 - kept) * guess)[:, :, 0], first[:, None])
+        # A felt speed that it fades towards has followed the same acceleration.
+        followed = (1 - kept) * 1.3 * torch.sigmoid(share[:, :, :2])
+        return held, (trust[:, :, :2] + followed).sum(2)
+
+
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, past: tuple[Tensor, ...]
+) -> tuple[Tensor, ...]:
+    """Causal attention: over a drive's first steps, or for one step that follows the `past`.
+
+    All are (drive, head, step, HEAD_WIDTH). A key's first number is its time, so that a query can
+    prefer the recent. The past keys and values come back with this step added.
+    """
+    count = TOKENS if past else key.shape[2]
+    times = TOKEN_TIME * torch.arange(count, device=key.device)
+    if not past:
+        key = torch.cat([times[:, None].expand_as(key[..., :1]), key[..., 1:]], -1)
+        seen = times.new_ones(count, count, dtype=torch.bool).tril().triu(1 - TOKENS)
+        return (
+            functional.scaled_dot_product_attention(query, key, value, seen, scale=ATTENTION_SCALE),
         )
-        self.lines = nn.Parameter(torch.zeros(sizes.templates, TEMPLATE))
-        self.curves = nn.Parameter(torch.zeros(1, sizes.templates, TEMPLATE // COARSE_STEP))
-
-    def forward(self, spectrum: Tensor, gate: Tensor) -> Tensor:
-        """(n, BINS, 2 AXES) and a weight for each template -> (n, SPEEDS)"""
-        count, bands = len(spectrum), len(self.channels)
-        banded = spectrum.reshape(count, bands, -1, 2 * AXES).transpose(0, 1).flatten(1, 2)
-        real, imaginary = self.mixtures
-        power = (banded @ torch.cat([real, -imaginary], 1)).square()
-        power = power + (banded @ torch.cat([imaginary, real], 1)).square()
-        level = (torch.log(1 + power) @ self.channels).unflatten(1, (count, -1))
-        level = (level - level.mean(2, keepdim=True)).transpose(0, 1).flatten(1, 2) * gate[:, None]
-        if self.training:
-            kept = functional.dropout(torch.ones_like(level[:, :DROPPED_RUNS]), DROPPED_SHARE)
-            level = level * kept.repeat_interleave(BINS // DROPPED_RUNS, 1)
-        smooth = functional.interpolate(self.curves, TEMPLATE, mode="linear")[0]
-        return 0.1 * self.correlate(level, 0.3 * self.lines + smooth).flip(1)
-
-    def correlate(self, level: Tensor, templates: Tensor) -> Tensor:
-        """out[n, shift] = sum over bins and channels of level[n, bin] templates[bin + shift]."""
-        if self.training:  # The same sum, by the route whose gradient is five times cheaper.
-            product = torch.fft.rfft(level.mT, TEMPLATE).conj() * torch.fft.rfft(templates)
-            return torch.fft.irfft(product.sum(1))[:, :SPEEDS]
-        shifted = templates.unfold(1, TEMPLATE - BLOCK + 1, 1).transpose(0, 1).flatten(0, 1)
-        partial = level.reshape(len(level), BINS // BLOCK, -1) @ shifted
-        # Rows that are BLOCK longer line up each block with its own stretch of the templates.
-        skewed = functional.pad(partial.flatten(1), (0, BINS)).unflatten(1, (BINS // BLOCK, -1))
-        return skewed[:, :, :SPEEDS].sum(1)
-
-
-class Attention(nn.Module):
-    """Multi-head attention with its skip connection and norm."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
-        self.norm = nn.LayerNorm(width)
-
-    def forward(self, tokens: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """All are (n, TOKENS, width)."""
-        projected = self.query(tokens), self.key(keys), self.value(values)
-        q, k, v = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in projected)
-        mixed = torch.softmax(q @ k.mT * q.shape[-1] ** -0.5, -1) @ v
-        return self.norm(tokens + self.out(mixed.transpose(1, 2).flatten(2)))
-
-
-def perceptron(width: int, outputs: int) -> nn.Sequential:
-    """One hidden layer, twice as wide as its input."""
-    return nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, outputs))
+    # As times follow from the order, that place marks the stored keys that are not blank.
+    key = torch.cat([past[0][:, :, 1:], functional.pad(key[..., 1:], (1, 0), value=1.0)], 2)
+    value = torch.cat([past[1][:, :, 1:], value], 2)
+    scores = functional.pad(query[..., 1:], (1, 0), value=1e3) @ key.mT + query[..., :1] * times
+    return torch.softmax(ATTENTION_SCALE * scores, -1) @ value, key, value
 
 
 class FormerReckoning(nn.Module):
-    """A window of prompts in; velocity, displacement and the likelihood of each speed out."""
-
-    motion_scale: Tensor
-    jolt_scale: Tensor
+    """The transformer. A matched filter, if it has one, sits beside it and is called on its own."""
 
     def __init__(self, sizes: Architecture) -> None:
         super().__init__()
-        width = sizes.width
-        self.sizes, self.unit_mps = sizes, TYPICAL_SPEED * sizes.lowest_speed
-        self.register_buffer("motion_scale", torch.ones(AXES, 1))
-        self.register_buffer("jolt_scale", torch.ones(AXES, 1))
-        self.filters = nn.Conv1d(
-            AXES, FILTERS, 2 * FILTER_STRIDE - 1, FILTER_STRIDE, FILTER_STRIDE - 1
+        self.sizes, width, candidates = sizes, sizes.width, INTEGRATORS + HEADS
+        self.spatial_embedding = nn.Linear(BLOCKS * WIDTH, width)
+        self.temporal_embedding = nn.LSTM(width, width, batch_first=True)
+        self.integrators = Integrators(2 * width)
+        self.token = nn.Linear(2 * width + 2 * INTEGRATORS, width)
+        self.project = nn.Linear(width, 3 * HEADS * HEAD_WIDTH + INTEGRATORS)
+        self.feed = nn.Linear(width + HEADS * HEAD_WIDTH, width)
+        self.head, self.doubt = (
+            nn.Linear(width, candidates + 2),
+            nn.Linear(candidates, 1, bias=False),
         )
-        self.spatial_embedding = nn.Conv1d(AXES + FILTERS, width, 3, padding=1)
-        self.temporal_embedding = nn.LSTM(AXES + PROMPTS, width, batch_first=True)
-        self.place = nn.Parameter(0.1 * torch.randn(TOKENS, width))
-        self.encoder, self.encoder_feed = Attention(width), perceptron(width, width)
-        self.local_keys = nn.Conv1d(width, width, 3, padding=1, groups=HEADS)
-        self.local, self.decoder = Attention(width), Attention(width)
-        self.decoder_feed = perceptron(width, width)
-        self.velocity_head, self.position_head = perceptron(width, 3), perceptron(width, 3)
-        self.std_head, self.gate_head = nn.Linear(width, 6), nn.Linear(width, sizes.templates)
-        self.matched_filter = MatchedFilter(sizes)
+        self.matched_filter = MatchedFilter(sizes) if sizes.lowest_speed else None
+        with torch.no_grad():  # Forget gates that start out remembering from 1 to 400 steps.
+            forget = self.get_parameter("temporal_embedding.bias_ih_l0")[width : 2 * width]
+            forget[:] = torch.linspace(0, 6, width)
+            self.spatial_embedding.weight.view(width, BLOCKS, WIDTH)[
+                ..., CHANGES : CHANGES + SPEEDS
+            ] *= 0.4
 
-    def forward(self, motion: Tensor, prompts: Tensor, spectrum: Tensor) -> Answer:
-        """Take the fields of a Window."""
-        slow = functional.avg_pool1d(motion / self.motion_scale, TOKEN_ROWS).clamp(-8, 8)
-        shaking = self.filters(motion.diff() / self.jolt_scale).square()
-        shaking = torch.log(functional.avg_pool1d(shaking, TOKEN_ROWS // FILTER_STRIDE) + 0.01)
-        encoded = self.spatial_embedding(torch.cat([slow, shaking / 2], 1)).mT + self.place
-        encoded = self.encoder(encoded, encoded, encoded)
-        encoded = encoded + self.encoder_feed(encoded)
+    def blank_memory(self, drives: int) -> list[Tensor]:
+        """The LSTM's two states and the integrators' speeds, at the start of some drives."""
+        sizes = self.sizes.width, self.sizes.width, INTEGRATORS
+        return [self.head.weight.new_zeros(drives, size) for size in sizes]
 
-        covariance = (prompts[..., :2] + 3) * float(self.sizes.covariance_prompt)
-        hints = [slow.mT, covariance, 4 * prompts[..., 2:3] / self.unit_mps, prompts[..., 3:]]
-        decoded = self.temporal_embedding(torch.cat(hints, 2))[0] + self.place
-        decoded = self.local(decoded, self.local_keys(decoded.mT).mT, decoded)
-        decoded = self.decoder(decoded, encoded, encoded)
-        decoded = decoded + self.decoder_feed(decoded)
+    def blank_tokens(self) -> list[Tensor]:
+        """The past keys and values at the start of a drive."""
+        return [self.head.weight.new_zeros(1, HEADS, TOKENS, HEAD_WIDTH) for _ in range(2)]
 
-        summary = decoded.mean(1)
-        std = self.unit_mps * (0.002 + functional.softplus(self.std_head(summary) - 1))
-        return Answer(
-            match=self.matched_filter(spectrum, 2 * torch.sigmoid(self.gate_head(summary))),
-            velocity=self.unit_mps * self.velocity_head(decoded),
-            velocity_std=std[:, :3],
-            displacement=self.unit_mps * WINDOW_S * self.position_head(summary),
-            displacement_std=WINDOW_S * std[:, 3:],
+    def forward(
+        self, steps: Tensor, hidden: Tensor, cell: Tensor, held: Tensor, *past: Tensor
+    ) -> tuple[Tensor, ...]:
+        """Map features (drive, step, block, feature) and a memory to answers and the new memory.
+
+        An answer is the speed and its deviation in m/s, the log odds that the speed is zero, and
+        the share of the felt acceleration that is believed.
+        """
+        unit = self.sizes.unit_mps
+        felt = torch.sinh(steps[..., : CHANGES + SPEEDS]) / (GAIN * unit)
+        changes, speeds = felt[..., :CHANGES].sum(2), felt[:, :, -1, CHANGES:].clamp(-8, 8)
+        embedded = torch.relu(self.spatial_embedding(steps.flatten(2)))
+        if self.sizes.memory:
+            states = tuple(part[None].to(embedded.dtype) for part in (hidden, cell))
+            remembered, states = self.temporal_embedding(embedded, states)
+            hidden, cell = states[0][0].float(), states[1][0].float().clamp(-MAX_CELL, MAX_CELL)
+        else:
+            remembered = self.temporal_embedding(embedded.flatten(0, 1)[:, None])[0].view_as(
+                embedded
+            )
+        context = torch.cat([remembered, embedded], -1)
+        held, trust = self.integrators(context, changes, speeds, held)
+        squeezed = torch.asinh(4 * held).to(context.dtype)
+        tokens = torch.relu(self.token(torch.cat([context, squeezed, squeezed.abs()], -1)))
+
+        projected, shares = (
+            self.project(tokens).float().split([3 * HEADS * HEAD_WIDTH, INTEGRATORS], -1)
+        )
+        query, key, value = projected.unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        believed = (torch.softmax(shares, -1) * held).sum(-1, keepdim=True)
+        value = torch.cat([believed[:, None].expand_as(value[..., :1]), value[..., 1:]], -1)
+        if self.sizes.attention:
+            with torch.autocast("cpu", enabled=False):  # whose gradient is slow in bfloat16
+                value, *tokens_past = attend(query, key, value, past)
+            past = tuple(tokens_past)
+        recalled, rest = value.transpose(1, 2).split([1, HEAD_WIDTH - 1], -1)
+        attended = torch.cat([torch.asinh(4 * recalled), rest], -1).flatten(2).to(tokens.dtype)
+        tokens = tokens + torch.relu(self.feed(torch.cat([tokens, attended], -1)))
+
+        candidates = torch.cat([held, recalled[..., 0]], -1)
+        shares, log_std, halted = self.head(tokens).float().split([INTEGRATORS + HEADS, 1, 1], -1)
+        shares = torch.softmax(shares, -1)
+        speed = (shares * candidates).sum(-1, keepdim=True)
+        trust = (shares[..., :INTEGRATORS] * trust).sum(-1, keepdim=True).clamp(0, 1)
+        log_std = log_std + self.doubt(torch.asinh(8 * (candidates - speed).abs()).detach())
+        std = torch.exp(log_std.clamp(max=4.0) - 2.5) + LEAST_STD
+        return (
+            torch.cat([unit * speed, unit * std, halted, trust], -1),
+            hidden,
+            cell,
+            held[:, -1],
+            *past,
         )

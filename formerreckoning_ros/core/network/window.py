@@ -1,31 +1,27 @@
-"""What the network reads: the last five seconds of history, and their spectrum over distance.
+"""What the matched filter reads: five seconds of history, and their spectrum over distance.
 
 Wheels shake a vehicle once a turn, and the rear axle repeats each bump a wheelbase after the front.
 Resampled by the filter's own distance, those patterns stay sharp while the speed changes. On a
 logarithmic frequency axis, a different mean speed then only slides them along.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point
 from formerreckoning_ros.core.ekf import base_velocity
 from formerreckoning_ros.core.geometry import vector
+from formerreckoning_ros.core.measurements.zero_velocity import is_standing
 from formerreckoning_ros.core.network.history import (
     FREE_SPEED,
     MEASURED,
     PUSHED,
-    RISE_STD,
     SAMPLE_RATE_HZ,
-    SIDE_STD,
     WINDOW,
 )
 
 WINDOW_S = WINDOW / SAMPLE_RATE_HZ
 AXES = 6
-TOKENS, TOKEN_ROWS = 16, WINDOW // 16
-PROMPTS = 4  # log side and up deviation, speed about its mean, share of measured rows
+LEAST_ROWS = WINDOW // 3
 LOG_STEP = 0.005  # between frequencies and between speeds; about the sharpness of a match
 LOWEST_HZ, BINS = 0.8, 800  # up to 43 Hz
 
@@ -41,40 +37,39 @@ _OFFSETS = np.arange(_TAPS) - 3 - np.arange(_PHASES)[:, None] / _PHASES
 _LANCZOS = np.sinc(_OFFSETS) * np.sinc(_OFFSETS / 4)
 
 
-class Window(NamedTuple):
-    """The network's inputs, each with a leading axis of windows."""
+class Window:
+    """Reads the history of a filter's state, which it turns on."""
 
-    motion: np.ndarray  # (AXES, WINDOW): angular rate and acceleration
-    prompts: np.ndarray  # (TOKENS, PROMPTS)
-    spectrum: np.ndarray  # (BINS, 2 AXES): real parts, then imaginary
+    def __init__(self, state: np.ndarray) -> None:
+        self._state, self._record = state, state.view(np.recarray)[0]
+        self._history, self._rest = self._record.history, self._record.rest
+        self._history.wanted = 1
+        self.motion = np.zeros((1, AXES, WINDOW), np.float32)  # angular rate and acceleration
+        self.speed, self.measured = np.zeros(WINDOW), np.zeros(WINDOW)
+        self.spectrum = np.zeros((1, BINS, 2 * AXES), np.float32)  # real parts, then imaginary
 
+    def has_motion(self) -> bool:
+        """Whether there is anything to judge."""
+        return bool(self._history.count >= LEAST_ROWS and not is_standing(self._rest))
 
-def blank_windows(count: int, dtype: type = np.float32) -> Window:
-    """Room for some windows."""
-    shapes = (AXES, WINDOW), (TOKENS, PROMPTS), (BINS, 2 * AXES)
-    return Window(*(np.zeros((count, *shape), dtype) for shape in shapes))
-
-
-def read_window(state: np.ndarray, by_distance: bool, into: Window) -> float:
-    """Fill the first window of `into`, and return the filter's mean speed over it."""
-    warped = np.zeros((AXES, _FFT_SIZE), np.float32)
-    speed = _unroll(state, by_distance, into.motion[0], into.prompts[0], warped)
-    _whiten(np.fft.rfft(warped), into.spectrum[0])
-    return speed
+    def read(self) -> float:
+        """Fill the arrays, and return the filter's mean speed over the window."""
+        warped = np.zeros((AXES, _FFT_SIZE), np.float32)
+        speed = _unroll(self._state, self.motion[0], self.speed, self.measured, warped)
+        _whiten(np.fft.rfft(warped), self.spectrum[0])
+        return speed
 
 
 @entry_point
 def _unroll(
     state: np.ndarray,
-    by_distance: bool,
     motion: np.ndarray,
-    prompts: np.ndarray,
+    speed: np.ndarray,
+    measured: np.ndarray,
     warped: np.ndarray,
 ) -> float:
     f, h = state[0].ekf, state[0].history
     first = h.count - WINDOW
-    speed, measured = np.empty(WINDOW), np.empty(WINDOW)
-    prompts[:] = 0.0
     # Going back from now, with the acceleration as the filter would calibrate it now.
     shift = base_velocity(f, vector(f.rate))[0] - f.free_speed
     for n in range(WINDOW - 1, -1, -1):
@@ -85,19 +80,8 @@ def _unroll(
         measured[n] = 1.0 if first + n > 0 and row[MEASURED] > 0.99 else 0.0
         for axis in range(AXES):
             motion[axis, n] = row[axis]
-        token = prompts[n // TOKEN_ROWS]
-        token[0] += row[SIDE_STD] / TOKEN_ROWS
-        token[1] += row[RISE_STD] / TOKEN_ROWS
-        token[2] += speed[n] / TOKEN_ROWS
-        token[3] += measured[n] / TOKEN_ROWS
-    mean_speed = speed.sum() / WINDOW
-    for token in prompts:
-        token[0], token[1] = np.log(token[0] + 1e-4), np.log(token[1] + 1e-4)
-        token[2] = (token[2] - mean_speed) * by_distance
-    if not by_distance:
-        speed[:] = 1.0
     _resample(_jolts(motion, measured), speed, warped)
-    return mean_speed
+    return float(speed.sum() / WINDOW)
 
 
 @entry_point
