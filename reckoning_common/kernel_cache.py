@@ -70,12 +70,15 @@ class _BestEffortCache(NullCache):
 @cache
 def _digest(folder: Path) -> str:
     # After an upgrade, colcon's --symlink-install leaves links to files that are gone.
-    sources = (path.read_bytes() for path in sorted(folder.rglob("*.py")) if path.exists())
+    paths = [*sorted(folder.rglob("*.py")), Path(__file__).with_name("vectors.py")]
+    sources = (path.read_bytes() for path in paths if path.exists())
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
 def cached_kernel(callees: Path, **options: Any) -> Callable[[Any], Any]:
     """Return a caching `njit` for a function whose callees and constants are in a folder.
+
+    They may also be in `vectors`.
 
     numba notices edits to the function's own file only, and would go on running stale callees.
     It names its cache files after the function, so the name takes a digest of the whole folder.

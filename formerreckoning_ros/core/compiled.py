@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba.extending import register_jitable
 
 from reckoning_common.kernel_cache import cached_kernel
+from reckoning_common.vectors import compiled as compiled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # One element of a structured array; compiled code reads its fields as attributes.
@@ -22,12 +22,6 @@ def record(**fields: Any) -> np.dtype:
 def blank(kind: np.dtype) -> np.recarray:
     """One record of zeros, in the array that entry points take."""
     return np.zeros(1, kind).view(np.recarray)
-
-
-def compiled(function: Function) -> Function:
-    """Mark a function that allocates nothing. Entry points compile it; Python runs it as it is."""
-    # Without the runtime (_nrt) no array view is reference-counted, which halves the cost.
-    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
 
 
 def entry_point(function: Function) -> Function:

@@ -9,7 +9,7 @@ import math
 
 from formerreckoning_ros.core.compiled import Record, compiled, record
 from formerreckoning_ros.core.estimate import STANDARD_GRAVITY
-from formerreckoning_ros.core.geometry import (
+from reckoning_common.vectors import (
     FORWARD,
     LEFT,
     UP,

@@ -16,12 +16,12 @@ from formerreckoning_ros.core.estimate import (
     Status,
     twist_rows,
 )
-from formerreckoning_ros.core.geometry import compose, exp, from_rpy, norm
 from formerreckoning_ros.core.health import check_start, history_of, status_of
 from formerreckoning_ros.core.measurements.zero_velocity import presume_rest
 from formerreckoning_ros.core.network.speed_source import NetworkSource, SpeedSource
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
+from reckoning_common.vectors import compose, exp, from_rpy, norm
 
 # The parts that outlast a restart of the filter.
 INPUTS = ("stream", "faults", "wheel_rows", "command_rows")

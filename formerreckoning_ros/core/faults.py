@@ -5,8 +5,8 @@ import math
 from formerreckoning_ros.core import ekf, turns, twists
 from formerreckoning_ros.core.compiled import Record, compiled, record
 from formerreckoning_ros.core.estimate import GRAVITY_TOLERANCE, LEAP_S
-from formerreckoning_ros.core.geometry import norm, vector
 from formerreckoning_ros.core.start import ALIGNMENT_S
+from reckoning_common.vectors import norm, vector
 
 KINDS = 23
 (

@@ -5,7 +5,8 @@ import math
 from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled, record
 from formerreckoning_ros.core.ekf import ATTITUDE, POSITION, SIZE
-from formerreckoning_ros.core.geometry import (
+from formerreckoning_ros.core.vibration import SMOOTHING_S
+from reckoning_common.vectors import (
     FORWARD,
     UP,
     ZERO,
@@ -22,7 +23,6 @@ from formerreckoning_ros.core.geometry import (
     store,
     vector,
 )
-from formerreckoning_ros.core.vibration import SMOOTHING_S
 
 SWAY_S = 0.1  # how long a roll or pitch rate persists on a suspension that bounces at 1-2 Hz
 # What a gap of one second hides, for a robot and a car (from the gaps in KITTI's training drives)

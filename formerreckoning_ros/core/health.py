@@ -4,9 +4,9 @@ from formerreckoning_ros.core import ekf, faults
 from formerreckoning_ros.core.compiled import Record
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import GRAVITY_TOLERANCE, LEAP_S, Fault, Status
-from formerreckoning_ros.core.geometry import norm
 from formerreckoning_ros.core.pipeline import STEP_S
 from reckoning_common.errors import ReckoningError
+from reckoning_common.vectors import norm
 
 TOO_FAST = "faster than max_speed allows; raise it, or choose the preset car or kitti"
 IN_DEGREES = "it seems to be in deg/s; set gyro_unit to deg/s"

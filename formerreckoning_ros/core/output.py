@@ -3,7 +3,7 @@
 from formerreckoning_ros.core import ekf, estimate
 from formerreckoning_ros.core.compiled import Record, compiled, record
 from formerreckoning_ros.core.ekf import ATTITUDE, GYRO_BIAS, POSITION, VELOCITY
-from formerreckoning_ros.core.geometry import (
+from reckoning_common.vectors import (
     ZERO,
     Quaternion,
     Vector,

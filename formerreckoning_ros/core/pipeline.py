@@ -11,7 +11,6 @@ import numpy as np
 from formerreckoning_ros.core import ekf, faults, gaps, output, start, stream, twists, vibration
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point, record
 from formerreckoning_ros.core.estimate import ESTIMATE_WIDTH, LEAP_S
-from formerreckoning_ros.core.geometry import ZERO, Vector, blend, norm, subtract, vector
 from formerreckoning_ros.core.measurements import (
     commands,
     learned_speed,
@@ -22,6 +21,7 @@ from formerreckoning_ros.core.measurements import (
     zero_velocity,
 )
 from formerreckoning_ros.core.network import features, history
+from reckoning_common.vectors import ZERO, Vector, blend, norm, subtract, vector
 
 STEP_S = 0.0453  # about 20 Hz; an odd length, so that rounding of stamps never decides
 # Why `advance` returns: the rare and the slow are left to Python.

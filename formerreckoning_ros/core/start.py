@@ -8,7 +8,8 @@ from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled, record
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import GRAVITY_TOLERANCE
-from formerreckoning_ros.core.geometry import (
+from reckoning_common.errors import ReckoningError
+from reckoning_common.vectors import (
     ZERO,
     Vector,
     blend,
@@ -26,7 +27,6 @@ from formerreckoning_ros.core.geometry import (
     unit,
     vector,
 )
-from reckoning_common.errors import ReckoningError
 
 ALIGNMENT_S = 0.3
 MAX_YAW_RATE = 4.0  # rad/s; more than that is a gyro in deg/s

@@ -8,7 +8,7 @@ looped when, after a step back, one of its first samples comes again.
 from formerreckoning_ros.core import units
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
 from formerreckoning_ros.core.estimate import IMU_WIDTH, LEAP_S
-from formerreckoning_ros.core.geometry import norm, quaternion, rotate, store, subtract, vector
+from reckoning_common.vectors import norm, quaternion, rotate, store, subtract, vector
 
 SKIP, TAKE, TAKE_HELD, LOOPED = range(4)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point, record
 from formerreckoning_ros.core.estimate import LEAP_S, POSE_AT
-from formerreckoning_ros.core.geometry import (
+from reckoning_common.vectors import (
     ZERO,
     Vector,
     add,

@@ -2,7 +2,7 @@
 
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
 from formerreckoning_ros.core.estimate import GRAVITY_TOLERANCE, STANDARD_GRAVITY
-from formerreckoning_ros.core.geometry import blend, norm, store, vector
+from reckoning_common.vectors import blend, norm, store, vector
 
 # The memory is long, so that neither a fall nor a steady push of 1 m/s^2 changes the verdict.
 SMOOTHING_S, MEMORY_S = 0.2, 60.0

@@ -5,7 +5,7 @@ vibration aliases into the 20 Hz that the driver publishes. So the noise is meas
 """
 
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
-from formerreckoning_ros.core.geometry import norm, vector
+from reckoning_common.vectors import norm, vector
 
 SMOOTHING_S, ROUGHNESS_S, USUAL_S = 0.2, 0.3, 1.0
 # A car's engine shakes it as hard at rest as the road does, but only the road sways it.

@@ -1,6 +1,6 @@
 """Chaining poses at the IMU's rate, which scipy is too slow for."""
 
-from formerreckoning_ros.core.geometry import add, compose, from_rpy, quaternion, rotate, vector
+from reckoning_common.vectors import add, compose, from_rpy, quaternion, rotate, vector
 
 Pose = tuple[float, ...]  # position, then quaternion
 

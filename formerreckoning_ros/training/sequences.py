@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.compiled import blank, entry_point
 from formerreckoning_ros.core.estimate import ACCEL, GYRO, STANDARD_GRAVITY
-from formerreckoning_ros.core.geometry import vector
 from formerreckoning_ros.core.network import features
 from formerreckoning_ros.training.teacher import TaughtDrive
+from reckoning_common.vectors import vector
 
 DRIVE_S, STEPS = 60.0, 288
 HALTED_MPS = 0.005

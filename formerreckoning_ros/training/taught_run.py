@@ -10,13 +10,13 @@ from formerreckoning_ros.core.compiled import Record, entry_point
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Status
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.core.geometry import FORWARD, vector
 from formerreckoning_ros.core.network.speed_source import SpeedSource
 from formerreckoning_ros.core.network.window import Window
 from formerreckoning_ros.evaluation.offline import stream_estimates
 from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.recordings.recording import Recording
 from formerreckoning_ros.training.teacher import TaughtDrive
+from reckoning_common.vectors import FORWARD, vector
 
 TEACHER_STD_MPS, TEACHER_STD_SHARE = 0.04, 0.01
 

@@ -8,7 +8,6 @@ import math
 
 from formerreckoning_ros.core import ekf, twists
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
-from formerreckoning_ros.core.geometry import ZERO, blend, norm, store, vector
 from formerreckoning_ros.core.measurements import reported_speed
 from formerreckoning_ros.core.measurements.claim import COMMANDS, MOVING, STILL, UNKNOWN, Claim
 from formerreckoning_ros.core.measurements.reported_speed import (
@@ -16,6 +15,7 @@ from formerreckoning_ros.core.measurements.reported_speed import (
     REPORTED_SPEED,
     Kind,
 )
+from reckoning_common.vectors import ZERO, blend, norm, store, vector
 
 KIND = Kind(
     ekf.COMMAND_ERROR,

@@ -11,10 +11,10 @@ import numpy as np
 from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point
 from formerreckoning_ros.core.ekf import MATCH_SCALE
-from formerreckoning_ros.core.geometry import FORWARD, scale
 from formerreckoning_ros.core.measurements.claim import NETWORK
 from formerreckoning_ros.core.network.architecture import SPEEDS
 from formerreckoning_ros.core.network.window import LOG_STEP, WINDOW_S
+from reckoning_common.vectors import FORWARD, scale
 
 REACH_SIGMAS = 10.0
 WIDEST_STEP_SIGMAS, STEP_SHARE = 0.25, 0.008  # of the speed: a peak is about twice as wide

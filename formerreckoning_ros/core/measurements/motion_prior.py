@@ -8,8 +8,8 @@ changes speed all the time, but never gains it for long.
 from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled, record
 from formerreckoning_ros.core.ekf import CRUISE
-from formerreckoning_ros.core.geometry import FORWARD, vector
 from formerreckoning_ros.core.vibration import ACCEL, SMOOTHING_S, rattle
+from reckoning_common.vectors import FORWARD, vector
 
 # Chosen on simulated robots, for the least error of speed.
 CRUISE_DRIFT = 0.025  # m/s/sqrt(s)

@@ -14,8 +14,8 @@ import math
 from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled
 from formerreckoning_ros.core.ekf import RISE, SIDE
-from formerreckoning_ros.core.geometry import FORWARD, UP, add, cross, dot, scale, unit, vector
 from formerreckoning_ros.core.vibration import rattle
+from reckoning_common.vectors import FORWARD, UP, add, cross, dot, scale, unit, vector
 
 SLIDING_S, BOUNCING_M = 0.02, 0.05  # further noise for each m/s^2 sideways, and rad/s of pitch rate
 MOUNT_DRIFT = 1e-4  # rad/sqrt(s), as the load shifts

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
-from formerreckoning_ros.core.geometry import FORWARD, Vector, scale, store, vector
 from formerreckoning_ros.core.measurements import response
 from formerreckoning_ros.core.measurements.response import FELT, REPORTED, RESPONSE
 from formerreckoning_ros.core.vibration import ACCEL, rattle
+from reckoning_common.vectors import FORWARD, Vector, scale, store, vector
 
 
 class Kind(NamedTuple):

@@ -7,7 +7,7 @@ delay. The IMU's own gain error is the rival explanation, so a small gain error 
 import math
 
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
-from formerreckoning_ros.core.geometry import ZERO, add, store, vector
+from reckoning_common.vectors import ZERO, add, store, vector
 
 RING, REACH = 32, 24  # filter steps: delays of up to 1.2 s either way
 JITTER_S, CHANGE_S, MEMORY_S = 0.3, 0.7, 300.0

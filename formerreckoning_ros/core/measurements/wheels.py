@@ -4,7 +4,6 @@ import math
 
 from formerreckoning_ros.core import ekf, twists
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
-from formerreckoning_ros.core.geometry import Vector, vector
 from formerreckoning_ros.core.measurements import reported_speed
 from formerreckoning_ros.core.measurements.claim import (
     MOVING,
@@ -20,6 +19,7 @@ from formerreckoning_ros.core.measurements.reported_speed import (
     Kind,
 )
 from formerreckoning_ros.core.vibration import rattle
+from reckoning_common.vectors import Vector, vector
 
 KIND = Kind(
     ekf.WHEEL_ERROR,

@@ -10,10 +10,10 @@ import math
 from formerreckoning_ros.core import ekf
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
 from formerreckoning_ros.core.ekf import GYRO_BIAS
-from formerreckoning_ros.core.geometry import FORWARD, UP, ZERO, dot, scale, store, unit, vector
 from formerreckoning_ros.core.measurements.claim import MOVING, NETWORK, STILL, WHEELS, Claim
 from formerreckoning_ros.core.start import SPEED_STD, TILT_STD
 from formerreckoning_ros.core.vibration import ACCEL, GYRO, VERTICAL, smoothed_noise
+from reckoning_common.vectors import FORWARD, UP, ZERO, dot, scale, store, unit, vector
 
 GATE_SIGMAS = 4.0
 SETTLE_S = 0.3  # a body rocks on its springs after a stop

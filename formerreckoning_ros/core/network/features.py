@@ -7,8 +7,8 @@ other measurement changes what the network meets. A change here needs a new netw
 import math
 
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
-from formerreckoning_ros.core.geometry import Vector, add, cross, scale, store, subtract, vector
 from formerreckoning_ros.core.network.levelling import LEVELLER, SPEED, level
+from reckoning_common.vectors import Vector, add, cross, scale, store, subtract, vector
 
 BLOCK_S = 0.0953  # about 10 Hz; an odd length, so that rounding of stamps never decides
 BLOCKS, WIDTH = 2, 40  # in one step of the network, and numbers in a block

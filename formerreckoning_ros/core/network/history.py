@@ -1,7 +1,7 @@
 """The last few seconds of calibrated motion, resampled to the matched filter's rate."""
 
 from formerreckoning_ros.core.compiled import Record, compiled, record
-from formerreckoning_ros.core.geometry import vector
+from reckoning_common.vectors import vector
 
 SAMPLE_RATE_HZ, WINDOW = 100.0, 512
 # A row: angular rate and acceleration (calibrated, without gravity), and then these.

@@ -10,7 +10,7 @@ import math
 
 from formerreckoning_ros.core.compiled import Record, compiled, fading, record
 from formerreckoning_ros.core.estimate import STANDARD_GRAVITY
-from formerreckoning_ros.core.geometry import Vector
+from reckoning_common.vectors import Vector
 
 SPEED, SIZE = 6, 7
 LEVELLER = record(

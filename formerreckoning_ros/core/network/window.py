@@ -9,7 +9,6 @@ import numpy as np
 
 from formerreckoning_ros.core.compiled import Record, compiled, entry_point
 from formerreckoning_ros.core.ekf import base_velocity
-from formerreckoning_ros.core.geometry import vector
 from formerreckoning_ros.core.measurements.zero_velocity import is_standing
 from formerreckoning_ros.core.network.history import (
     FREE_SPEED,
@@ -18,6 +17,7 @@ from formerreckoning_ros.core.network.history import (
     SAMPLE_RATE_HZ,
     WINDOW,
 )
+from reckoning_common.vectors import vector
 
 WINDOW_S = WINDOW / SAMPLE_RATE_HZ
 AXES = 6
