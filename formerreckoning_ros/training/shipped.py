@@ -53,14 +53,11 @@ RECIPES = {
     ),
 }
 
-# A second round for the robot model, on fresh drives. The first leaves it blind to gentle ramps.
-ROBOT_FINISH = Mixture(8_000, 2_500, 0.22, 1.0, gentle_share=0.3), Schedule(8_000, 1.5e-3)
-
 app = new_app("Train the model of a preset.")
 
 
 def trainer_for(
-    preset: str, folders: list[Path], mixture: Mixture, device: Device = "auto", seed: int = 0
+    preset: str, folders: list[Path], mixture: Mixture, device: Device = "auto"
 ) -> Trainer:
     """The examples of a preset's model, from a folder of drives for each real platform."""
     config = preset_config(preset).changed(device=device)
@@ -70,7 +67,7 @@ def trainer_for(
         )
         for folder in folders
     ]
-    return Trainer(platforms, config, mixture, seed, RECIPES[preset].schedule.match_steps > 0)
+    return Trainer(platforms, config, mixture, 0, RECIPES[preset].schedule.match_steps > 0)
 
 
 def trained(trainer: Trainer, recipe: Recipe, held_out: Collection[int] = ()) -> ModelFile:
@@ -94,12 +91,7 @@ def train(
         raise ReckoningError(f"the preset must be one of {', '.join(RECIPES)}, not {preset!r}")
     recipe = RECIPES[preset]
     recipe = recipe._replace(schedule=recipe.schedule._replace(bfloat16=bfloat16))
-    model = trained(trainer_for(preset, folders, recipe.mixture, device), recipe)
-    if preset == "robot":
-        mixture, schedule = ROBOT_FINISH
-        trainer = trainer_for(preset, folders, mixture, device, seed=1)
-        model = trainer.train(recipe.sizes, schedule._replace(bfloat16=bfloat16), model)
-    model.save(out)
+    trained(trainer_for(preset, folders, recipe.mixture, device), recipe).save(out)
     print(f"wrote {out}")
 
 

@@ -21,13 +21,12 @@ from formerreckoning_ros.training.sequences import DRIVE_S, Sequences, as_logged
 from formerreckoning_ros.training.teacher import TaughtDrive, WheelFit
 
 FASTEST_IMU_HZ, FAST_IMU_KEPT = 200.0, 0.2  # faster IMUs take most of the time and add little
-GENTLE_SHARE = 0.08  # of robots that take 2 to 20 s to reach their speed
 CARRYING_MPS = 0.25  # spread of a carried robot's speed, which nothing tells
 # Robots as the simulator draws them, and three kinds that the training fleet shows it to lack.
 KINDS = {"differential": 0.4, "skid-steer": 0.25, "geared": 0.25, "steered": 0.1}
 
 
-def _robot(rng: np.random.Generator, gentle_share: float) -> tuple[Scenario, drivers.Driver]:
+def _robot(rng: np.random.Generator) -> tuple[Scenario, drivers.Driver]:
     kind = rng.choice(list(KINDS), p=list(KINDS.values()))
     scenario = random_robot(rng, kind in ("skid-steer", "steered"))
     while scenario.imu.rate_hz > FASTEST_IMU_HZ and rng.random() > FAST_IMU_KEPT:
@@ -71,7 +70,7 @@ def _robot(rng: np.random.Generator, gentle_share: float) -> tuple[Scenario, dri
         wobble=spread(rng, 0.003, 0.06) * (rng.random() < 0.4) / (1 + top_mps**2),
         squat_rad=rng.normal(0.001, 0.004) * (rng.random() < 0.4),
     )
-    if rng.random() < gentle_share:  # a load that must not be jolted
+    if rng.random() < 0.08:  # a load that must not be jolted
         chassis = chassis._replace(accel_limit_mps2=top_mps / spread(rng, 2.0, 20.0))
     return replace(scenario, chassis=chassis, vibration=vibration), driver
 
@@ -138,11 +137,9 @@ def _disturbed(
     return imu
 
 
-def simulated_drive(
-    rng: np.random.Generator, car: bool, gentle_share: float = GENTLE_SHARE
-) -> TaughtDrive:
+def simulated_drive(rng: np.random.Generator, car: bool) -> TaughtDrive:
     """A random robot of 0.03 to 6 m/s, or a random car."""
-    scenario, driver = _car(rng) if car else _robot(rng, gentle_share)
+    scenario, driver = _car(rng) if car else _robot(rng)
     scale = scenario.imu.accel_scale * rng.normal(1.0, 0.04 * (rng.random() < 0.15))
     sensor = scenario.imu._replace(mount_rpy=(0.0, 0.0, 0.0), accel_scale=scale)
     if rng.random() < 0.15:  # screwed on by eye
@@ -173,10 +170,8 @@ def simulated_drive(
     )
 
 
-def simulated_sequence(
-    rng: np.random.Generator, car: bool, gentle_share: float = GENTLE_SHARE
-) -> Sequences:
+def simulated_sequence(rng: np.random.Generator, car: bool) -> Sequences:
     """The features and speeds of such a drive."""
-    drive = simulated_drive(rng, car, gentle_share)
+    drive = simulated_drive(rng, car)
     assert drive.mount
     return sequence(drive.imu, np.array(drive.mount.xyz), drive.t, drive.speed)

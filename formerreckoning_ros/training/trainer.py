@@ -16,7 +16,7 @@ from formerreckoning_ros.core.network.transformer import FormerReckoning
 from formerreckoning_ros.core.network.window import AXES, BINS, LOG_STEP
 from formerreckoning_ros.training.fitting import WINDOW_BATCH, Examples, Schedule, fit
 from formerreckoning_ros.training.sequences import Sequences, real_sequence, stacked
-from formerreckoning_ros.training.simulated import GENTLE_SHARE, simulated_drive, simulated_sequence
+from formerreckoning_ros.training.simulated import simulated_drive, simulated_sequence
 from formerreckoning_ros.training.teacher import TaughtDrive
 from formerreckoning_ros.training.windows import Windows, collect
 from reckoning_common.cli import progress
@@ -38,7 +38,6 @@ class Mixture(NamedTuple):
     real_share: float
     variety: float  # see `real_sequence`
     matched_cars: int = 0  # simulated ones, for a matched filter that is to know any car
-    gentle_share: float = GENTLE_SHARE
 
 
 def lowest_speed_for(drives: Sequence[TaughtDrive], base: float | None) -> float:
@@ -74,7 +73,7 @@ class Trainer:
         def draw(index: int) -> Sequences:
             random = np.random.default_rng([seed, index])
             if self._origin[index] == SIMULATED:
-                return simulated_sequence(random, config.car, mixture.gentle_share)
+                return simulated_sequence(random, config.car)
             return real_sequence(random, mounted[self._origin[index]], mixture.variety)
 
         with progress("Making sequences", len(self._origin)) as advance:

@@ -146,7 +146,6 @@ def test_the_command_for_shipped_models_writes_one_that_runs(tmp_path, monkeypat
         wheel_speed=wheel[:, 1],
     )
     brief = {"mixture": Mixture(3, 2, 0.5, 1.0), "schedule": fitting.Schedule(3, 1e-3)}
-    monkeypatch.setattr(shipped, "ROBOT_FINISH", tuple(brief.values()))
     monkeypatch.setitem(shipped.RECIPES, "robot", shipped.RECIPES["robot"]._replace(**brief))
     options = ["robot", str(tmp_path), "--out", str(out), "--device", "cpu"]
     assert CliRunner().invoke(shipped.app, options, catch_exceptions=False).exit_code == 0

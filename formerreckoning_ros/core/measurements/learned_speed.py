@@ -13,6 +13,7 @@ from formerreckoning_ros.core.measurements.claim import MOVING, NETWORK, STILL, 
 # Chosen on simulated robots, and on real ones that the network had not seen.
 LASTING_S, FLEETING_SHARE = 40.0, 0.3  # an error of speed tends to outlast a cruise
 TAILS = 1.4  # its errors have heavy tails; this much wider, the interval holds on real robots
+SCALE_STD = 0.15  # of the distance, which no amount of the same IMU's data reveals
 DISTRUST = 5.0  # deviation of a step's change of speed, for each part of it that is not believed
 SURE_LOG_ODDS, MOST_SIGMAS = 1.5, 3.0
 SPEED, STD, HALTED, TRUST = range(4)
@@ -62,5 +63,8 @@ def correct(n: Record, f: Record, c: Record, above: Claim, dt: float) -> Claim:
     own = 1 << ekf.NETWORK_ERROR
     states = own if above.rank else ekf.movable(c) & ~own
     ekf.correct(f, observe(n, f, c), (FLEETING_SHARE * n.deviation) ** 2 / dt, states)
+    if not above.rank:
+        per_unit = -SCALE_STD * _say(c) ** 2 * abs(ekf.mean_velocity(f)[0]) * dt
+        ekf.let_position_drift(f, ekf.NETWORK_ERROR, ekf.to_odom(f, (per_unit, 0.0, 0.0)))
     travel = MOVING if halted < -SURE_LOG_ODDS else STILL if halted > SURE_LOG_ODDS else UNKNOWN
     return above if above.rank else Claim(NETWORK, travel, UNKNOWN, 0.0)
