@@ -200,10 +200,10 @@ def train(
         NEW: tune(
             validation, unseen or [new], own, fixed if unseen else fixed | weights, factors, NEW
         ),
-        NONE: tune(validation, [new], alone, fixed | weights, factors[:1], NONE),
+        NONE: tune(validation, [new], alone, fixed | weights, factors, NONE),
     }
     if not options.from_scratch:
-        tuned[OLD] = tune(validation, [old], calibrated, fixed, factors[:1], OLD)
+        tuned[OLD] = tune(validation, [old], calibrated, fixed, factors, OLD)
     best = min(tuned, key=lambda name: tuned[name][0])
     model, fitted = old if best == OLD else new, tuned[best][1]
 
