@@ -234,7 +234,9 @@ def _cheap_section(studies: Studies) -> Iterator[str]:
     yield (
         "RMS error in metres of 50 m pieces of the test drives, each turned and shifted onto the "
         "RTK track but never scaled. IMU only, with no truth at the start; AI-IMU was given the "
-        "starting speed and the resting gyro bias. rc_car weaves on purpose, which flatters it."
+        "starting speed and the resting gyro bias. rc_car weaves on purpose, which flatters it. "
+        "A failure on one of city_car's test drives shaped how a weak network is weighed, so its "
+        "first figure is not blind."
     )
     yield markdown_table(["Vehicle", "Preset as shipped", "After `train`", "AI-IMU"], rows)
 

@@ -193,17 +193,17 @@ def train(
         {n for n in TUNED if "network" in n},
     )
     alone = without_network(calibrated).changed(use_network=True, **NO_NETWORK)
-    # A network that has seen a drive would only talk up its own weight there.
+    # A network that has seen a drive is too good there, and would skew the tuning.
     known = not options.from_scratch and any(d.name in old.card.recordings for d in drives)
-    fixed |= {"network_speed_weight"} if known else set()
+    kept = fixed | (set(TUNED) - {"network_match_weight"} if known else set())
     tuned = {
         NEW: tune(
-            validation, unseen or [new], own, fixed if unseen else fixed | weights, factors, NEW
+            validation, unseen or [new], own, kept if unseen else kept | weights, factors, NEW
         ),
         NONE: tune(validation, [new], alone, fixed | weights, factors, NONE),
     }
     if not options.from_scratch:
-        tuned[OLD] = tune(validation, [old], calibrated, fixed, factors, OLD)
+        tuned[OLD] = tune(validation, [old], calibrated, kept, factors, OLD)
     best = min(tuned, key=lambda name: tuned[name][0])
     model, fitted = old if best == OLD else new, tuned[best][1]
 

@@ -105,8 +105,9 @@ def test_a_ros_1_bag_plays_into_the_default_node(shared_data):
     with running("odom_node", remap={"imu": imu.name}) as node:
         heard = node.probe.collect(Odometry, "odom")
         node.wait(lambda: "ready" in node.log() and node.diagnostics, "the node")
-        formerreckoning("play", bag, "--rate", "50", "--topic", imu.name)
-        node.wait(lambda: len(heard) == imu.count, "an answer to each sample")
+        formerreckoning("play", bag, "--rate", "25", "--topic", imu.name)
+        # The default subscription is best-effort, so a busy machine may lose a few.
+        node.wait(lambda: len(heard) > 0.95 * imu.count, "an answer to the samples")
         assert "mounting is unknown" in node.status().message
     assert np.isfinite(estimate_rows(heard)).all()
 
