@@ -11,11 +11,11 @@ from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import (
     ACCEL,
     ACCEL_UNITS,
-    GRAVITY_TOLERANCE,
     GYRO,
     GYRO_UNITS,
     Mount,
     Start,
+    plainly_in_g,
 )
 from formerreckoning_ros.recordings.recording import Recording, Truth
 from formerreckoning_ros.recordings.start import LATEST_TRUTH_S, start_from_truth
@@ -125,7 +125,7 @@ def _sampled(stamps: np.ndarray, values: np.ndarray, t: np.ndarray) -> np.ndarra
 
 
 def _in_si_units(imu: np.ndarray, config: Config) -> np.ndarray:
-    in_g = abs(np.linalg.norm(np.median(imu[:, ACCEL], axis=0)) - 1.0) < GRAVITY_TOLERANCE
+    in_g = plainly_in_g(imu[:, ACCEL])
     accel = ACCEL_UNITS[config.accel_unit] or ACCEL_UNITS["g" if in_g else "m/s^2"]
     return np.asarray(imu * np.repeat([1.0, GYRO_UNITS[config.gyro_unit], accel], [1, 3, 3]))
 
@@ -186,20 +186,19 @@ def _from_truth(truth: Truth, t: np.ndarray, felt: np.ndarray) -> tuple[np.ndarr
     if truth.quaternion is not None:
         nose = _sampled(truth.t, Rotation.from_quat(truth.quaternion).apply([1.0, 0.0, 0.0]), t)
         course = nose[:, :2] @ [1, 1j]
+        forward = (chord * course.conj()).real / abs(course)
     else:
         course = np.where(
             abs(chord) > 0.3 * np.nanpercentile(np.r_[abs(chord), 0], 90), chord, np.nan
         )
+        # The gyro's heading drifts, but slowly, and so tells forward from reverse and sideways.
+        along = chord * np.exp(-1j * np.cumsum(felt) * TEACHER_PERIOD_S)
+        axis = gaussian_filter1d(np.nan_to_num(along**2), COURSE_STEPS)
+        forward = (along * np.exp(-0.5j * np.unwrap(np.angle(axis)))).real
+        forward *= np.copysign(1.0, np.nansum(forward))
     yaw_rate = np.r_[np.nan, np.angle(course[2:] * course[:-2].conj()), np.nan] / (
         2 * TEACHER_PERIOD_S
     )
-    # The gyro's heading drifts, but slowly, and so tells forward from reverse and from sideways.
-    along = chord * np.exp(-1j * np.cumsum(felt) * TEACHER_PERIOD_S)
-    axis = gaussian_filter1d(np.nan_to_num(along**2), COURSE_STEPS)
-    forward = (along * np.exp(-0.5j * np.unwrap(np.angle(axis)))).real
-    forward *= np.copysign(1.0, np.nansum(forward))
-    if truth.quaternion is not None:
-        forward = (chord * course.conj()).real / abs(course)
     if truth.velocity is not None:
         speed = np.linalg.norm(_sampled(truth.t, truth.velocity, t), axis=1)
         return np.copysign(speed, np.nan_to_num(forward)), yaw_rate
