@@ -59,5 +59,14 @@ class CameraFrame(NamedTuple):
     source: object = None
 
 
+class CameraPose(NamedTuple):
+    """Where a camera that moves stands on the ground and which way it faces, in a fixed frame."""
+
+    t: float
+    x: float
+    y: float
+    yaw_rad: float
+
+
 PhoneSample = ImuSample | MagSample | RangeSample
 Input = PhoneSample | CameraFrame

@@ -1,6 +1,9 @@
 """What a Reconstructor puts out."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from vifit_ros.core.inputs import CameraPose
 
 CHI2_95 = 5.991  # The 95 % quantile of chi-squared with two degrees of freedom.
 
@@ -28,6 +31,21 @@ class Track(NamedTuple):
         return self.detection >= 0
 
 
+class Person(NamedTuple):
+    """Someone on the ground, in view or not.
+
+    The axes are those of the CameraPoses. With none, they are the camera's: x ahead, y left.
+    """
+
+    id: str
+    phone: str  # Empty if no phone is bound.
+    x: float  # Metres.
+    y: float
+    covariance: tuple[float, float, float]  # Of the place: xx, xy, yy in m^2.
+    velocity: tuple[float, float]  # m/s.
+    unseen_s: float
+
+
 class Frame(NamedTuple):
     """Everyone in view at one frame time: first the detections, in order, then the filled boxes."""
 
@@ -37,3 +55,5 @@ class Frame(NamedTuple):
     request: bool  # Whether the camera should send its next frame.
     source: object = None  # From the CameraFrame, if there was one.
     late: bool = False  # Detections that came after their frame had gone out; holds only them.
+    people: Sequence[Person] = ()  # Everyone who is being followed.
+    pose: CameraPose | None = None  # None for a fixed camera.
