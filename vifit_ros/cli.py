@@ -19,6 +19,7 @@ app = new_app(
 class Format(str, Enum):
     npz = "npz"
     bag = "bag"
+    mot = "mot"
 
 
 KINDS = "A bag, a walks npz or a Vi-Fi sequence"
@@ -48,13 +49,14 @@ def fill(
     smooth: Smooth = False,
     model: Model = None,
     kind: Annotated[
-        Format | None, Option("--format", help="By default a bag for a bag, else npz.")
+        Format | None,
+        Option("--format", help="By default a bag for a bag, else npz. mot: MOTChallenge."),
     ] = None,
     imu_topic: ImuTopics = None,
     detections_topic: DetectionsTopic = None,
     params_file: ParamsFile = None,
     assignments: SetOption = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier npz results.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier files.")] = False,
 ) -> None:
     """Reconstruct the boxes that each recording lacks."""
     from vifit_ros.commands.fill import fill_all

@@ -59,6 +59,23 @@ def test_a_bag_that_lacks_frames_is_filled_as_the_npz_is():
     assert np.isfinite(boxes("arrays/sparse.npz")[:, 0]).sum() > 50
 
 
+@pytest.mark.parametrize("source", ["walks/yard/00.npz", "00"])
+def test_mot_rows_are_the_same_boxes_by_frame_number(source):
+    assert vifit("convert", "walks", "--out", "00", "--keep-every", 29) == 0
+    keep = ["--keep-every", 29 if source.endswith("npz") else 1]
+    assert vifit("fill", source, "--out", "filled", "--format", "mot", *keep) == 0
+    assert vifit("fill", "walks", "--out", "filled", "--keep-every", 29) == 0
+    rows = np.loadtxt("filled/00.txt", delimiter=",")
+    assert rows.shape[1] == 10 and len(np.unique(rows[:, :2], axis=0)) == len(rows)
+    x, y, _, width, height = boxes("filled/yard/00.npz").T
+    expected = np.c_[np.arange(len(x)) + 1, x - width / 2, y - height / 2, width, height]
+    expected = expected[np.isfinite(x)]
+    first = rows[abs(rows[:, [0, 2, 3, 4, 5]] - expected[0]).sum(axis=1).argmin()]
+    own = rows[(rows[:, 1] == first[1]) & (rows[:, 0] <= len(x))]
+    assert np.allclose(own[:, [0, 2, 3, 4, 5]], expected, atol=0.02)
+    assert (own[(own[:, 0] - 1) % 29 > 0, 6] < 1).all()
+
+
 def test_fill_replaces_only_what_the_same_run_made(capsys):
     run = ["fill", "walks", "--out", "walks/filled", "--keep-every"]
     assert vifit(*run, 29) == vifit(*run, 29) == 0

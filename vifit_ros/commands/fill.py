@@ -15,8 +15,12 @@ from vifit_ros.commands.request import NODE_NAME, Request
 from vifit_ros.core.architecture import open_model
 from vifit_ros.core.outputs import Frame
 from vifit_ros.evaluation.fill import fill, write_boxes
+from vifit_ros.recordings.mot_results import write_mot
 from vifit_ros.recordings.results import write_results
 from vifit_ros.recordings.sources import Source, refuse_clashes
+
+ENDINGS = {"npz": ".npz", "bag": "_filled", "mot": ".txt"}
+TABLE_WRITERS = {".npz": write_boxes, ".txt": write_mot}
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +36,8 @@ def fill_all(
     inputs = [source.path for source in sources] + [Path(p).expanduser() for p in named if p]
     succeeded = True
     for source in sources:
-        as_bag = (kind or source.kind) == "bag"
-        result = out / f"{source.place}{'_filled' if as_bag else '.npz'}"
+        written = kind or ("bag" if source.kind == "bag" else "npz")
+        result = out / f"{source.place}{ENDINGS[written]}"
         try:
             refuse_inputs([result, _record_path(result)], inputs)
             counts = _fill_one(request, source, result, keep_every, smooth, overwrite)
@@ -66,13 +70,13 @@ def _fill_one(
             warn = partial(log.warning, "%s: %s", source.place)
             filled = fill(recording, request.config, keep_every, smooth, warn=warn)
             frames = _counted(filled, counts, advance)
-            if result.suffix != ".npz":
+            if result.suffix not in TABLE_WRITERS:
                 write_results(frames, result)
                 return counts
             # A bag may lack frames. Given no rate, the rows are the frames that come out.
             rows = replace(recording, frame_rate_hz=0.0) if source.kind == "bag" else recording
             with atomic_output(result, overwrite=True) as draft:
-                write_boxes(rows, frames, draft)
+                TABLE_WRITERS[result.suffix](rows, frames, draft)
     return counts
 
 
