@@ -42,8 +42,13 @@ def test_a_node_with_more_input_than_it_can_take_heeds_sigterm():
 
 
 def test_a_stop_while_it_gets_ready_does_not_abort_in_a_library():
-    busy = "[onnxruntime.InferenceSession(sys.argv[1]) for _ in range(10**6)]"
-    prepare = f"import onnxruntime; Backlog(node, lambda _: {busy}, print); print(flush=True)"
+    """Like a node's own, these sessions have no thread pool: a pool each would starve the exit."""
+    busy = "all(ort.InferenceSession(sys.argv[1], options) for _ in range(10**9))"
+    prepare = (
+        "import onnxruntime as ort; options = ort.SessionOptions(); "
+        f"options.intra_op_num_threads = 1; Backlog(node, lambda _: {busy}, print); "
+        "print(flush=True)"
+    )
     command = [sys.executable, "-c", NODE.format(prepare), get_example("sigmoid.onnx")]
     with child_process(command, stdout=subprocess.PIPE) as node:
         node.stdout.readline()
