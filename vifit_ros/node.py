@@ -70,6 +70,7 @@ class VifitNode(SettingsNode):
 
         intake, self._qos = self._intake, qos.sensor_qos(config.reliable_input)
         self.create_subscription(TFMessage, "/tf_static", intake.transforms, qos.TF_STATIC)
+        self.create_subscription(TFMessage, "/tf", self._take_moving, qos.SAMPLED, raw=True)
         self.create_subscription(CameraInfo, "camera_info", self._take_info, self._qos, raw=True)
         self._mag = self._listen(MagneticField, "imu/mag", types.MAGNETIC_FIELD, intake.mag)
         self._ftm = self._listen(FtmRange, "ftm", types.FTM_RANGE, intake.ftm)
@@ -124,10 +125,19 @@ class VifitNode(SettingsNode):
                 now_s = self._silence.arrival_s(self._now_s())
                 if isinstance(item, CameraFrame):
                     self._silence.note_frame(item.t, now_s)
+                    self._add_poses()
                 self._add((item, now_s))
 
         timeout_s = MISSING_CAMERA_S if topic == "detections" else self._config.phone_timeout
         return InputWatch.subscribe(self, kind, topic, take, self._qos, timeout_s)
+
+    def _take_moving(self, data: bytes) -> None:
+        self._intake.moving_transforms(data, partial(types.decode, message_type=types.TF))
+        self._add_poses()
+
+    def _add_poses(self) -> None:
+        for pose in self._intake.take_poses():
+            self._add((pose, None))
 
     def _take_info(self, data: bytes) -> None:
         message = types.decode(data, types.CAMERA_INFO)
@@ -137,7 +147,7 @@ class VifitNode(SettingsNode):
         if rate_hz := self._intake.camera_rate_hz():
             self._set_rate(rate_hz)
 
-    def _add_now(self, arrival: tuple[Input, float]) -> None:
+    def _add_now(self, arrival: tuple[Input, float | None]) -> None:
         if self._camera is not self._intake.camera:
             self._camera = self._intake.camera
             self._reconstructor.set_camera(self._camera)

@@ -69,4 +69,4 @@ class CameraPose(NamedTuple):
 
 
 PhoneSample = ImuSample | MagSample | RangeSample
-Input = PhoneSample | CameraFrame
+Input = PhoneSample | CameraFrame | CameraPose

@@ -23,7 +23,7 @@ from vifit_ros.core.features import (
     cut_views,
     place_and_depth,
 )
-from vifit_ros.core.inputs import CameraFrame
+from vifit_ros.core.inputs import CameraFrame, CameraPose
 from vifit_ros.core.noise import pack_noise
 from vifit_ros.core.outputs import Frame, Track
 from vifit_ros.core.phone import SAME_TIME_S
@@ -72,7 +72,7 @@ class Pipeline:
         """Whether any frame has been stepped."""
         return self._t > -inf
 
-    def step(self, given: CameraFrame, period_s: float) -> list[Frame]:
+    def step(self, given: CameraFrame, period_s: float, pose: CameraPose | None) -> list[Frame]:
         """Advance to a frame. Returns it, or with a smoothing delay the frames now due."""
         t, delay_s = given.t, self._config.smoothing_delay
         phones, imu = self._phones.step(t, min(t - self._t, 2 * period_s))
@@ -98,7 +98,7 @@ class Pipeline:
         self._held.append(Held(Frame(t, seen, real, request, given.source), unseen, imu))
         return self.release(t - delay_s)
 
-    def revise(self, given: CameraFrame, period_s: float) -> list[Frame]:
+    def revise(self, given: CameraFrame, period_s: float, pose: CameraPose | None) -> list[Frame]:
         """Take detections whose frame has already been stepped, and pass them on."""
         seen = self._observe(given)
         for index, (frame, unseen, imu) in enumerate(self._held):

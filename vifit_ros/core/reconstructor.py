@@ -12,9 +12,10 @@ from reckoning_common.errors import ReckoningError
 from vifit_ros.core.architecture import Model, open_model
 from vifit_ros.core.calibration import apply_settings
 from vifit_ros.core.camera import Camera
+from vifit_ros.core.camera_path import CameraPath, is_possible
 from vifit_ros.core.config import Config
 from vifit_ros.core.frame_clock import FrameClock
-from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, Input
+from vifit_ros.core.inputs import CameraFrame, CameraPose, Detection, ImuSample, Input
 from vifit_ros.core.outputs import Frame
 from vifit_ros.core.phone import LATEST_STAMP_S, OTHER_CLOCK_S, STEP_BACK_S
 from vifit_ros.core.phones import Phones
@@ -58,6 +59,10 @@ class Reconstructor:
 
     def reset(self) -> None:
         """Forget every phone, track and learned thing."""
+        self._path = CameraPath()
+        self._start_again()
+
+    def _start_again(self) -> None:
         self._phones = Phones(self.config, self._model.architecture.window, self._counts)
         self._clock = FrameClock(self.config.camera_rate)
         self.set_camera_rate(self._told_rate_hz)
@@ -115,6 +120,9 @@ class Reconstructor:
             return []
         if isinstance(item, CameraFrame):
             return self._add_frame(item, received_s) + self._release()
+        if isinstance(item, CameraPose):
+            self._add_pose(item)
+            return []
         t = self._phones.add(item, received_s, self._camera_lag_s, self._newest_t)
         if -inf < t < self._clock.last_t and self._clock.last_t - t > self.config.phone_timeout:
             self._counts["late samples: over phone_timeout behind the camera's stamps"] += 1
@@ -151,6 +159,7 @@ class Reconstructor:
             if not 6 < phone.gravity < 16
         ]
         warnings += filter(None, [self._stamp_fault, self._pipeline.manager.box_fault])
+        warnings += filter(None, [self._path.fault(self._clock.last_t)])
         if fault := self._model.run.fault:
             warnings.append(f"the GPU failed, so the network runs on the CPU: {fault}")
         return Status(
@@ -163,6 +172,14 @@ class Reconstructor:
             self._model.run.device,
         )
 
+    def _add_pose(self, pose: CameraPose) -> None:
+        """Tracks hold places in the poses' axes, so they start again when those do."""
+        if not is_possible(pose):
+            self._counts["dropped: impossible poses"] += 1
+        elif self._path.add(pose) and self._pipeline.manager.tracks:
+            self._counts["dropped: tracks, as the camera's pose began or jumped"] += 1
+            self._pipeline.manager.restart(self._camera)
+
     def _add_frame(self, frame: CameraFrame, received_s: float | None) -> list[Frame]:
         """The camera's clock is the master: when it jumps, everything starts again."""
         t, frames, started = frame.t, [], self._camera_t > -inf
@@ -174,7 +191,7 @@ class Reconstructor:
             frames = self.flush() if started else []
             self._counts["resets"] += started
             fault = self._explain_jump(t) if started else ""
-            self.reset()
+            self._start_again()
             self._stamp_fault, self._reset_t = fault, t if started else -inf
         elif t - self._reset_t > SLOWEST_DETECTOR_S:
             self._stamp_fault = ""
@@ -188,7 +205,7 @@ class Reconstructor:
         self._camera_lag_s = max(lag_s, 0.0) if -STEP_BACK_S < lag_s < SLOWEST_DETECTOR_S else None
         if not self._clock.offer(frame) and frame.detections is not None:
             self._counts["late detections"] += 1
-            frames += self._pipeline.revise(frame, self._clock.period_s)
+            frames += self._pipeline.revise(frame, self._clock.period_s, self._path.at(t))
         return frames
 
     def _explain_jump(self, t: float) -> str:
@@ -225,4 +242,5 @@ class Reconstructor:
 
     def _step(self) -> list[Frame]:
         self._awaited = None
-        return self._pipeline.step(self._clock.take(), self._clock.period_s)
+        frame = self._clock.take()
+        return self._pipeline.step(frame, self._clock.period_s, self._path.at(frame.t))

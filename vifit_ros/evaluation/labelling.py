@@ -8,7 +8,7 @@ import numpy as np
 from vifit_ros.core.calibration import apply_settings
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
-from vifit_ros.core.inputs import CameraFrame
+from vifit_ros.core.inputs import CameraFrame, CameraPose
 from vifit_ros.core.phone import MAX_ACCEL, MAX_GYRO
 from vifit_ros.core.reconstructor import Reconstructor
 from vifit_ros.recordings.recording import Recording
@@ -25,7 +25,7 @@ def label(recording: Recording, config: Config) -> Walks:
     for item in recording.inputs():
         if isinstance(item, CameraFrame):
             ids.update(detection.id for detection in item.detections or ())
-        else:
+        elif not isinstance(item, CameraPose):
             phones.add(item.phone)
     camera = apply_settings(recording.camera, config)
     owners = {phone: phone for phone in phones}

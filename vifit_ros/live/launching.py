@@ -29,7 +29,7 @@ VIFIT_ARGUMENTS: Arguments = {
     "camera_info_topic": ("camera_info", "Optional sensor_msgs/CameraInfo."),
     "image_topic": ("image", "Optional sensor_msgs/Image, as the overlay's background."),
     **NODE_ARGUMENTS,
-    "shared_tf": ("true", "Use the global /tf_static in a namespace."),
+    "shared_tf": ("true", "Use the global /tf and /tf_static in a namespace."),
 }
 INPUTS = {
     "imu": "imu_topic",

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from functools import partial
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -42,13 +43,20 @@ def read_bag(
 
     def arrivals() -> Iterator[tuple[Input, float]]:
         intake = Intake(config)
+        intake.follow(survey.camera_frame)
         readers = {topic.name: _reader(intake, topic) for topic in topics}
         with BagReader(path, types.definitions()) as bag:
-            for topic, recorded_ns, message in bag.messages(readers):
-                if (item := readers[topic](message)) is not None:
+            _read_static(bag, intake)
+            for topic, recorded_ns, data in bag.raw([*readers, *_moving_topics(bag)]):
+                if (read := readers.get(topic)) is None:
+                    intake.moving_transforms(data, partial(bag.decode, topic))
+                    yield from zip(intake.take_poses(), repeat(recorded_ns * 1e-9))
+                elif (item := read(bag.decode(topic, data))) is not None:
                     yield item, recorded_ns * 1e-9
+        if intake.camera[2:] != survey.camera[2:]:
+            say(["the camera's height or tilt changes in TF, but its first is used throughout"])
         dropped = [f"dropped {count}: {cause}" for cause, count in intake.dropped.items()]
-        say(intake.warnings() + dropped)
+        say([each for each in intake.warnings() if each not in survey.warnings()] + dropped)
 
     say(survey.warnings())
     return Recording(
@@ -90,6 +98,16 @@ def _reader(intake: Intake, topic: Topic) -> Callable[[Any], Input | None]:
     return phones.get(topic.type, detections)
 
 
+def _read_static(bag: BagReader, intake: Intake) -> None:
+    static = [topic.name for topic in bag.topics_of(types.TF) if topic.latched]
+    for _, _, message in islice(bag.messages(static), MOST_STATIC_TRANSFORMS):
+        intake.transforms(message)
+
+
+def _moving_topics(bag: BagReader) -> list[str]:
+    return [topic.name for topic in bag.topics_of(types.TF) if not topic.latched]
+
+
 def _survey_camera(bag: BagReader, detections: Topic, intake: Intake) -> float:
     """Give the intake what the bag says of the detections' camera; return its rate, or 0."""
 
@@ -97,14 +115,16 @@ def _survey_camera(bag: BagReader, detections: Topic, intake: Intake) -> float:
         return [message for _, _, message in islice(bag.messages([topic.name]), RATE_FRAMES)]
 
     frames = opening(detections)
-    intake.camera_frame = frames[0].header.frame_id
+    intake.follow(frames[0].header.frame_id)
     cameras = [opening(topic) for topic in bag.topics_of(types.CAMERA_INFO)]
     matching = [infos for infos in cameras if infos[0].header.frame_id == intake.camera_frame]
     for info in (matching or cameras)[0] if matching or len(cameras) == 1 else ():
         intake.camera_info(info)
-    static = [topic.name for topic in bag.topics_of(types.TF) if topic.latched]
-    for _, _, message in islice(bag.messages(static), MOST_STATIC_TRANSFORMS):
-        intake.transforms(message)
+    _read_static(bag, intake)
+    for topic, _, data in bag.raw(_moving_topics(bag)):
+        intake.moving_transforms(data, partial(bag.decode, topic))
+        if intake.take_poses():
+            break
     rate_hz = intake.camera_rate_hz()
     own = (f.header.stamp for f in frames if f.header.frame_id == frames[0].header.frame_id)
     return rate_hz and max(rate_hz, usual_rate_hz(map(stamp_seconds, own)))

@@ -9,8 +9,8 @@ import numpy as np
 
 from reckoning_common.bags import BagWriter, write_bag
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.inputs import CameraFrame, ImuSample, Input, MagSample
-from vifit_ros.recordings.camera_pose import camera_transform
+from vifit_ros.core.inputs import CameraFrame, CameraPose, ImuSample, Input, MagSample
+from vifit_ros.recordings.camera_pose import camera_transform, pose_transform
 from vifit_ros.recordings.detections import detection
 from vifit_ros.recordings.intake import MICROTESLA, STATUS_SUCCESS
 from vifit_ros.recordings.message_types import (
@@ -28,7 +28,7 @@ from vifit_ros.recordings.message_types import (
 from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.results import OPTICAL_FRAME
 
-GROUND_FRAME = "ground"
+ODOM_FRAME, GROUND_FRAME = "odom", "ground"  # The ground under the camera, which goes with it.
 STATUS_FAILED = 1  # of msg/FtmRange.msg
 _UNKNOWN = np.zeros(9)
 _ABSENT = np.array([-1.0, *[0.0] * 8])
@@ -39,13 +39,18 @@ def write_recording(
 ) -> None:
     """Write /imu, /imu/mag, /ftm and /detections, and what is known of the camera."""
     with write_bag(path, definitions()) as bag:
-        info = None
+        info, camera, mounted = None, recording.camera, False
+        known = camera.height_m is not None and camera.pitch_rad is not None
         for index, (item, received_s) in enumerate(recording.timed_inputs()):
             arrived_s = item.t if received_s is None else received_s
             advance(isinstance(item, CameraFrame))
             recorded_ns = stamp_ns(arrived_s)
             if index == 0:
-                info = _describe_camera(bag, recording.camera, arrived_s)
+                info = _camera_info(bag, camera)
+            if not mounted and (known or isinstance(item, CameraPose)):
+                # At a height of 0 a camera is joined to its poses, and its mount is estimated.
+                _write_mount(bag, camera if known else Camera(), arrived_s)
+                mounted = True
             if info is not None and (index == 0 or isinstance(item, CameraFrame)):
                 info.header = header(item.t, OPTICAL_FRAME)
                 bag.write("/camera_info", recorded_ns, info)
@@ -56,6 +61,8 @@ def write_recording(
 
 def to_message(item: Input) -> tuple[str, Any]:
     """Return an input's topic and message."""
+    if isinstance(item, CameraPose):
+        return "/tf", pose_transform(item, ODOM_FRAME, GROUND_FRAME)
     if isinstance(item, CameraFrame):
         head = header(item.t, OPTICAL_FRAME)
         detections = [
@@ -77,12 +84,14 @@ def to_message(item: Input) -> tuple[str, Any]:
     )
 
 
-def _describe_camera(bag: BagWriter, camera: Camera, t: float) -> Any:
-    """Write the camera's pose if it is known, and return its CameraInfo, or None."""
-    if camera.height_m is not None and camera.pitch_rad is not None:
-        bag.add_topic("/tf_static", TF, latched=True)
-        transform = camera_transform(camera, t, GROUND_FRAME, OPTICAL_FRAME, inverse=False)
-        bag.write_raw("/tf_static", stamp_ns(t), transform)
+def _write_mount(bag: BagWriter, camera: Camera, t: float) -> None:
+    bag.add_topic("/tf_static", TF, latched=True)
+    transform = camera_transform(camera, t, GROUND_FRAME, OPTICAL_FRAME, inverse=False)
+    bag.write_raw("/tf_static", stamp_ns(t), transform)
+
+
+def _camera_info(bag: BagWriter, camera: Camera) -> Any:
+    """Return the camera's CameraInfo, or None if nothing is known of its lens."""
     if not (camera.image_size or camera.intrinsics):
         return None
     width, height = camera.image_size or (0, 0)

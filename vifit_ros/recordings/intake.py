@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from statistics import fmean, median_low
 from typing import Any
@@ -10,11 +10,17 @@ from typing import Any
 import numpy as np
 
 from reckoning_common.bags import stamp_seconds
-from reckoning_common.frames import FrameTree
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, MagSample, RangeSample
+from vifit_ros.core.inputs import (
+    CameraFrame,
+    CameraPose,
+    Detection,
+    ImuSample,
+    MagSample,
+    RangeSample,
+)
 from vifit_ros.recordings.camera_info import read_camera_info
-from vifit_ros.recordings.camera_pose import placed
+from vifit_ros.recordings.camera_tf import CameraTf
 from vifit_ros.recordings.config import MessageConfig
 
 MICROTESLA = 1e6  # in a tesla
@@ -47,13 +53,12 @@ class Intake:
     def __init__(self, config: MessageConfig) -> None:
         self._config = config
         self._person_classes = {name.casefold() for name in config.person_classes}
-        self._tree = FrameTree()
+        self._tf = CameraTf(config)
         self._lens = Camera()
         self._detector, self._informer = OneCamera(), OneCamera()
         self._responders: set[str] = set()
         self._other_classes: set[str] = set()
         self._people_seen = False
-        self._pose_warning = ""
         self._info_stamps: deque[float] = deque(maxlen=RATE_FRAMES)
         self.camera = Camera()
         self.camera_frame = ""
@@ -99,8 +104,7 @@ class Intake:
             self.dropped[SECOND_CAMERA] += 1
             return None
         if message.header.frame_id not in ("", self.camera_frame):
-            self.camera_frame = message.header.frame_id
-            self._place_camera()
+            self.follow(message.header.frame_id)
         sound = [each for each in message.detections if _make_finite(each)]
         if len(sound) < len(message.detections):
             self.dropped["box not finite"] += len(message.detections) - len(sound)
@@ -126,10 +130,10 @@ class Intake:
         if not self._informer.accepts(message.header, self.camera_frame):
             return False
         self._info_stamps.append(stamp_seconds(message.header.stamp))
-        lens = read_camera_info(message)
-        if lens != self._lens or not self.camera_frame:
-            self._lens, self.camera_frame = lens, self.camera_frame or message.header.frame_id
-            self._place_camera()
+        self._lens = read_camera_info(message)
+        if not self.camera_frame:
+            self.follow(message.header.frame_id)
+        self._place_camera()
         return True
 
     def camera_rate_hz(self) -> float:
@@ -138,12 +142,29 @@ class Intake:
 
     def transforms(self, message: Any) -> None:
         """Read a TFMessage of /tf_static."""
-        self._tree.add_transforms(message.transforms)
+        self._tf.add_static(message.transforms)
         self._place_camera()
+
+    def moving_transforms(self, data: bytes, decode: Callable[[bytes], Any]) -> None:
+        """Read a serialized TFMessage of /tf, unless it has nothing to do with the camera."""
+        if self._tf.concerns(data):
+            self._tf.add_moving(decode(data).transforms)
+            self._place_camera()
+
+    def follow(self, camera_frame: str) -> None:
+        """Name the camera's frame, as its messages otherwise do."""
+        self.camera_frame = camera_frame
+        self._tf.follow(camera_frame)
+        self._place_camera()
+
+    def take_poses(self) -> list[CameraPose]:
+        """Return the camera's poses that messages have brought since the last call."""
+        poses, self._tf.poses = self._tf.poses, []
+        return poses
 
     def warnings(self) -> list[str]:
         """Say which input goes unused, and what to do about it."""
-        found = [self._pose_warning] if self._pose_warning else []
+        found = self._tf.warnings()
         wanted = self._config.ftm_responder.casefold()
         if wanted not in self._responders and len(self._responders) > (0 if wanted else 1):
             found.append(
@@ -164,18 +185,9 @@ class Intake:
         return bool(message.header.frame_id)
 
     def _place_camera(self) -> None:
-        self.camera, self._pose_warning = self._lens, ""
-        for ground in self._config.ground_frames:
-            pose = self._tree.lookup(ground, self.camera_frame)
-            if pose is None:
-                continue
-            if camera := placed(self._lens, pose):
-                self.camera, self._pose_warning = camera, ""
-                return
-            self._pose_warning = (
-                f"TF {ground} -> {self.camera_frame} is not that of an optical frame (z ahead) "
-                "above the ground; the camera's height and pitch are estimated instead"
-            )
+        camera = Camera(*self._lens[:2], *self._tf.mount) if self._tf.mount else self._lens
+        if camera != self.camera:
+            self.camera = camera
 
 
 def usual_rate_hz(stamps: Iterable[float]) -> float:

@@ -1,9 +1,10 @@
 """The walks npz format: one camera's boxes and the phones of the people in them.
 
-Arrays: `frame_t`, `subjects`, optionally `camera_matrix`, `camera_height`, `camera_pitch` and
-`image_size`, and for each subject k `boxes_k` (x, y, depth, width, height; NaN out of view),
-`imu_t_k`, `imu_k` (accelerometer, gyroscope, magnetometer) and `ftm_t_k`, `ftm_k` (range,
-deviation). Subject k's phone is named `phone_k`; one with no samples at all is a passer-by.
+Arrays: `frame_t`, `subjects`, optionally `camera_matrix`, `camera_height`, `camera_pitch`,
+`image_size` and `camera_pose` (x, y, yaw for each frame; NaN where unknown), and for each subject
+k `boxes_k` (x, y, depth, width, height; NaN out of view), `imu_t_k`, `imu_k` (accelerometer,
+gyroscope, magnetometer) and `ftm_t_k`, `ftm_k` (range, deviation). Subject k's phone is named
+`phone_k`; one with no samples at all is a passer-by.
 """
 
 import heapq
@@ -22,7 +23,16 @@ import numpy as np
 from reckoning_common.errors import ReckoningError
 from reckoning_common.outputs import atomic_output
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, Input, MagSample, RangeSample
+from vifit_ros.core.camera_path import FARTHEST_M, CameraPath, is_possible
+from vifit_ros.core.inputs import (
+    CameraFrame,
+    CameraPose,
+    Detection,
+    ImuSample,
+    Input,
+    MagSample,
+    RangeSample,
+)
 from vifit_ros.recordings.recording import Recording
 
 PHONE_PREFIX = "phone_"
@@ -54,6 +64,12 @@ class Walks:
     frame_t: np.ndarray
     subjects: dict[str, Subject]
     scene: str = ""
+    camera_pose: np.ndarray | None = None  # Of a camera that moves: x, y, yaw for each frame.
+
+    def __post_init__(self) -> None:
+        expected = (len(self.frame_t), 3)
+        if self.camera_pose is not None and self.camera_pose.shape != expected:
+            raise ValueError(f"camera_pose has shape {self.camera_pose.shape}, expected {expected}")
 
     def recording(self) -> Recording:
         """Return the same data as a stream."""
@@ -72,6 +88,10 @@ class Walks:
 
     def _frames(self) -> Iterator[Input]:
         for index, t in enumerate(self.frame_t.tolist()):
+            if self.camera_pose is not None:
+                pose = CameraPose(t, *self.camera_pose[index].tolist())
+                if is_possible(pose):
+                    yield pose
             rows = ((name, s.boxes[index].tolist()) for name, s in self.subjects.items())
             seen = [
                 Detection(name, x, y, width, height, depth)
@@ -138,7 +158,10 @@ def _parse(arrays: dict[str, np.ndarray], path: Path) -> Walks:
         )
         for key in (name.removeprefix("boxes_") for name in arrays if name.startswith("boxes_"))
     }
-    return Walks(path.stem, _camera(arrays), frame_t, subjects, path.resolve().parent.name)
+    poses = table("camera_pose", len(frame_t), 3) if "camera_pose" in arrays else None
+    if poses is not None and (np.abs(poses) >= FARTHEST_M).any():
+        raise ValueError("camera_pose must hold metres and radians, or NaN where it is unknown")
+    return Walks(path.stem, _camera(arrays), frame_t, subjects, path.resolve().parent.name, poses)
 
 
 def _camera(arrays: dict[str, np.ndarray]) -> Camera:
@@ -169,6 +192,7 @@ class Gathered:
 
     def __init__(self, recording: Recording) -> None:
         frame_t: list[float] = []
+        path, poses = CameraPath(), array("d")
         self._boxes, self._imu, self._ftm = (_rows_by_name() for _ in range(3))
         fields: dict[str, tuple[float, ...]] = {}
         for item in recording.inputs():
@@ -176,6 +200,9 @@ class Gathered:
                 for d in item.detections or ():
                     self._boxes[d.id].extend((len(frame_t), d.x, d.y, d.depth_m, d.width, d.height))
                 frame_t.append(item.t)
+                poses.extend(pose[1:] if (pose := path.at(item.t)) else (np.nan,) * 3)
+            elif isinstance(item, CameraPose):
+                path.add(item)
             elif isinstance(item, MagSample):
                 fields[item.phone] = tuple(item.field_ut)
             elif isinstance(item, ImuSample):
@@ -184,6 +211,7 @@ class Gathered:
             else:
                 self._ftm[item.phone].extend((item.t, item.range_m, item.deviation_m))
         self.frame_t = np.array(frame_t)
+        self.camera_pose = np.reshape(poses, (-1, 3)) if np.isfinite(poses).any() else None
         self.names = list(dict.fromkeys([*recording.phones, *self._boxes, *self._imu, *self._ftm]))
 
     def subject(self, name: str) -> Subject:
@@ -201,7 +229,8 @@ def gather(recording: Recording) -> Walks:
     """Read a whole recording into arrays."""
     gathered = Gathered(recording)
     subjects = {name: gathered.subject(name) for name in gathered.names}
-    return Walks(recording.name, recording.camera, gathered.frame_t, subjects, recording.scene)
+    name, camera, scene = recording.name, recording.camera, recording.scene
+    return Walks(name, camera, gathered.frame_t, subjects, scene, gathered.camera_pose)
 
 
 def subject_keys(names: list[str]) -> list[str]:
@@ -221,6 +250,7 @@ def write_walks(recording: Recording, path: Path) -> None:
         "camera_height": camera.height_m,
         "camera_pitch": camera.pitch_rad,
         "camera_roll": camera.roll_rad,
+        "camera_pose": gathered.camera_pose,
     }
     if camera.intrinsics:
         fx, fy, cx, cy = camera.intrinsics
