@@ -120,12 +120,17 @@ def film_boxes(
 def _ranges(
     stroll: Stroll, camera: Camera, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Short by about a metre, slowly wandering, and now and then metres long, as in Vi-Fi."""
     assert camera.height_m
     t = np.arange(stroll.t[0] + rng.uniform(0, FTM_PERIOD_S), stroll.t[-1], FTM_PERIOD_S)
     ranges = np.hypot(np.abs(stroll.place_at(t)), camera.height_m - PHONE_HEIGHT_M)
-    ranges += rng.normal(-1.0, 0.45) + rng.normal(0, 0.35, len(t))
-    ranges += lfilter([0.35], [1, -0.8], rng.normal(size=len(t)))
-    ranges += lfilter([1], [1, -0.4], (rng.random(len(t)) < 0.05) * rng.exponential(3, len(t)))
-    ranges[rng.random(len(t)) < 0.03] = np.nan
+    ranges += range_errors(len(t), rng)
     return t, np.column_stack([ranges, rng.lognormal(-1, 0.4, len(t))])
+
+
+def range_errors(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Short by about a metre, slowly wandering, and now and then metres long, as in Vi-Fi."""
+    errors = rng.normal(-1.0, 0.45) + rng.normal(0, 0.35, count)
+    errors += lfilter([0.35], [1, -0.8], rng.normal(size=count))
+    errors += lfilter([1], [1, -0.4], (rng.random(count) < 0.05) * rng.exponential(3, count))
+    errors[rng.random(count) < 0.03] = np.nan
+    return errors

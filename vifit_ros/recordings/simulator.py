@@ -49,8 +49,18 @@ def simulate_walks(
 
 def wander(duration_s: float, rng: np.random.Generator, north_rad: float = 0.0) -> Stroll:
     """Return one walk between random goals in the usual camera's view, with a hand-held phone."""
-    t = np.arange(round(duration_s * IMU_RATE_HZ) + 1) / IMU_RATE_HZ
-    speed, course, place = _route(len(t), rng)
+    return carry_phone(*_route(round(duration_s * IMU_RATE_HZ) + 1, rng), rng, north_rad)
+
+
+def carry_phone(
+    speed: np.ndarray,
+    course: np.ndarray,
+    place: np.ndarray,
+    rng: np.random.Generator,
+    north_rad: float = 0.0,
+) -> Stroll:
+    """Return a walk that is given at the IMU's rate, with what a hand-held phone senses of it."""
+    t = np.arange(len(speed)) / IMU_RATE_HZ
     # Step length grows with speed, and the body's bounce with both.
     cadence_hz = rng.uniform(1.55, 1.8) * np.maximum(speed, 0.3) ** 0.42
     phase = 2 * np.pi * np.cumsum(cadence_hz) / IMU_RATE_HZ + rng.uniform(0, 4 * np.pi)
