@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from reckoning_common import gpu_trial
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
 from reckoning_common.settings import Device
 
 if TYPE_CHECKING:
     import torch
+
+GPU_ERRORS = (RuntimeError, AssertionError)  # torch raises both for a missing GPU
 
 
 def cuda_present() -> bool:
@@ -36,16 +39,12 @@ def resolve_device(device: Device) -> str:
 class Runner:
     """Calls a model on float32 arrays. If the GPU fails, it carries on with the CPU.
 
-    `device` is where it runs now; `fault` says why it left the GPU, and is empty otherwise.
+    Batches of `least_gpu_rows` or more go to the GPU; None means that none does. `fault` says why
+    the GPU was left, and is empty otherwise: being the slower is no fault.
     """
 
-    def __init__(
-        self,
-        model: ModelFile,
-        device: str = "cpu",
-        build: "Callable[[], torch.nn.Module] | None" = None,
-    ) -> None:
-        """`device` is "cpu" or "cuda". `build` makes the empty module; only a GPU needs it."""
+    def __init__(self, model: ModelFile) -> None:
+        """Begin on the CPU."""
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()  # in case the caller imported it before us
@@ -59,32 +58,68 @@ class Runner:
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
             cause = str(error).splitlines()[0]
             raise ReckoningError(f"the model's graph cannot be loaded: {cause}") from None
-        self._inputs = [entry.name for entry in self._session.get_inputs()]
+        inputs = self._session.get_inputs()
+        self._inputs = [entry.name for entry in inputs]
         self._outputs = [entry.name for entry in self._session.get_outputs()]
-        self.device, self.fault = device, ""
-        if device != "cpu":
-            from reckoning_common.cuda_graphs import GraphedModule
-            from reckoning_common.export import load_weights
+        self.batched = not isinstance(inputs[0].shape[0], int)
+        self.shapes = [tuple(n if isinstance(n, int) else 1 for n in each.shape) for each in inputs]
+        self._on_gpu: gpu_trial.Forward | None = None
+        self.least_gpu_rows: int | None = None
+        self.fault = ""
 
-            assert build
-            module = build()
-            load_weights(module, model)
-            self._on_gpu = GraphedModule(module)
+    @property
+    def device(self) -> str:
+        """Where its largest batches run now: "cpu" or "cuda"."""
+        return "cpu" if self.least_gpu_rows is None else "cuda"
+
+    def try_gpu(self, module: "torch.nn.Module", only_if_quicker: bool) -> None:
+        """Take the GPU if the module there answers as the CPU does. Nothing is left to warm up."""
+        from reckoning_common.cuda_graphs import GraphedModule
+
+        trials = gpu_trial.trial_inputs(self.shapes, self.batched)
+        try:
+            gpu = GraphedModule(module, self.shapes, self.batched)
+            if not gpu_trial.agrees(gpu, self._on_cpu, trials):
+                raise RuntimeError("its answers differ from the CPU's")
+            least = (
+                gpu_trial.least_winning_rows(gpu, self._on_cpu, trials) if only_if_quicker else 1
+            )
+        except GPU_ERRORS as error:
+            self._leave_gpu(error)
+        else:
+            self._on_gpu, self.least_gpu_rows = gpu if least else None, least
 
     def blank_inputs(self) -> list[np.ndarray]:
-        """Zeros for each input of a graph whose shapes are fixed."""
-        return [np.zeros(entry.shape, np.float32) for entry in self._session.get_inputs()]
+        """Zeros for each input; a batch has one row."""
+        return [np.zeros(shape, np.float32) for shape in self.shapes]
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         """Return the outputs of the module's `forward`, as a list."""
-        if self.device != "cpu":
+        if self._on_gpu and self.least_gpu_rows and len(inputs[0]) >= self.least_gpu_rows:
             try:
                 return self._on_gpu(*inputs)
-            except (RuntimeError, AssertionError) as error:  # torch raises both for a missing GPU
-                self.device, self.fault = "cpu", str(error).splitlines()[0]
+            except GPU_ERRORS as error:
+                self._leave_gpu(error)
+        return self._on_cpu(*inputs)
+
+    def _on_cpu(self, *inputs: np.ndarray) -> list[np.ndarray]:
         return list(self._session.run(self._outputs, dict(zip(self._inputs, inputs, strict=True))))
+
+    def _leave_gpu(self, error: Exception) -> None:
+        self._on_gpu = self.least_gpu_rows = None
+        self.fault = str(error).partition("\n")[0] or type(error).__name__
 
 
 def open_runner(model: ModelFile, device: Device, build: "Callable[[], torch.nn.Module]") -> Runner:
-    """Return a runner on the device that the setting asks for."""
-    return Runner(model, resolve_device(device), build)
+    """Return a runner on the device that the setting asks for; `auto` takes the quicker.
+
+    `build` makes the empty module, which only a GPU needs.
+    """
+    runner = Runner(model)
+    if resolve_device(device) == "cuda":
+        from reckoning_common.export import load_weights
+
+        module = build()
+        load_weights(module, model)
+        runner.try_gpu(module, only_if_quicker=device == "auto")
+    return runner

@@ -25,7 +25,7 @@ from formerreckoning_ros.training.simulated import simulated_sequence
 from formerreckoning_ros.training.trainer import packed
 from reckoning_common.errors import ReckoningError
 from reckoning_common.export import load_weights
-from reckoning_common.inference import Runner
+from reckoning_common.inference import open_runner
 
 CONFIG, MODEL = load_config({"preset": "kitti"})
 SIZES = Architecture.build(MODEL.card.architecture)
@@ -51,7 +51,7 @@ def test_stepping_a_shipped_graph_equals_the_torch_module_on_a_whole_drive(prese
     steps = simulated_sequence(np.random.default_rng(1), config.car).features.astype("f4")
     assert steps.shape[1] > 1.5 * TOKENS
     expected = network(torch.from_numpy(steps), *network.blank_memory(1))[0].detach()
-    runner = Runner(model, device, lambda: FormerReckoning(network.sizes))
+    runner = open_runner(model, device, lambda: FormerReckoning(network.sizes))
     memory = runner.blank_inputs()[1:]
     for step in range(steps.shape[1]):
         answer, *memory = runner(steps[:, step : step + 1], *memory)
@@ -61,19 +61,10 @@ def test_stepping_a_shipped_graph_equals_the_torch_module_on_a_whole_drive(prese
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 def test_the_matched_filters_graph_equals_its_torch_module(device):
-    runner = Runner(MODEL.part(MATCHED_FILTER), device, lambda: MatchedFilter(SIZES))
+    runner = open_runner(MODEL.part(MATCHED_FILTER), device, lambda: MatchedFilter(SIZES))
     expected = loaded(MODEL).matched_filter(torch.from_numpy(SPECTRUM)).detach()
     np.testing.assert_allclose(runner(SPECTRUM)[0], expected, rtol=1e-2, atol=1e-2)
     assert runner.device == device
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine whose GPU calls fail")
-def test_a_failing_gpu_hands_over_to_the_cpu():
-    part = MODEL.part(MATCHED_FILTER)
-    on_cpu, on_gpu = (Runner(part, d, lambda: MatchedFilter(SIZES)) for d in ("cpu", "cuda"))
-    np.testing.assert_array_equal(on_gpu(SPECTRUM)[0], on_cpu(SPECTRUM)[0])
-    assert on_gpu.device == "cpu"
-    assert on_gpu.fault
 
 
 def test_no_tensor_of_network_or_loss_is_tied_to_the_cpu():

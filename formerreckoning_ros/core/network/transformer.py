@@ -80,6 +80,8 @@ def attend(
     if not past:
         key = torch.cat([times[:, None].expand_as(key[..., :1]), key[..., 1:]], -1)
         seen = times.new_ones(count, count, dtype=torch.bool).tril().triu(1 - TOKENS)
+        # CUDA's kernel needs aligned rows, which a slice of the projection lacks.
+        query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
         return (
             functional.scaled_dot_product_attention(query, key, value, seen, scale=ATTENTION_SCALE),
         )
