@@ -7,6 +7,7 @@ pandas parses the rest. What cannot be read in exactly one way is refused with i
 import csv
 import io
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -18,6 +19,8 @@ from unicodedata import normalize
 import numpy as np
 
 from reckoning_common.errors import ReckoningError
+
+Place = Path | zipfile.Path  # of a file or a folder, on disk or in an archive
 
 SEPARATORS = (",", ";", "\t", "|", " ")  # a space stands for any run of white space
 SAMPLE_LINES, BLOCK_LINES = 200, 32768
@@ -31,7 +34,7 @@ _COMMENT = re.compile(r'[ "]*(#(?![A-Z/0]+[!?]|N/A)|%|//|```)')  # but #DIV/0! i
 class Table:
     """The layout of a text table; its rows are read on demand."""
 
-    path: Path
+    path: Place
     names: tuple[str, ...]  # the header's cells, each with its cell of a units row; () if none
     width: int
     separator: str
@@ -104,7 +107,7 @@ class Table:
             return np.nan
 
 
-def open_table(path: Path) -> Table:
+def open_table(path: Place) -> Table:
     """Find the layout of the table in a UTF-8 text file."""
     sample = dict(islice(text_lines(path), SAMPLE_LINES))
     if any("\0" in line for line in sample.values()):
@@ -132,7 +135,7 @@ def open_table(path: Path) -> Table:
     return Table(path, names, width, separator, mark, first, tuple(rows[first]), "\n".join(above))
 
 
-def text_lines(path: Path, first: int = 1) -> Iterator[tuple[int, str]]:
+def text_lines(path: Place, first: int = 1) -> Iterator[tuple[int, str]]:
     """Yield the lines that hold something, with their numbers."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(islice(file, first - 1, None), first):

@@ -10,11 +10,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from formerreckoning_ros.recordings.geodesy import east_north_up, is_fix
-from formerreckoning_ros.recordings.ordering import in_order, stream_in_order
+from formerreckoning_ros.recordings.ordering import stream_in_order
 from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Truth, truth_rows
 from reckoning_common.bags import BagReader, Topic, read_packed, stamp_seconds
 from reckoning_common.errors import ReckoningError
 from reckoning_common.frames import FrameTree
+from reckoning_common.logs.order import in_order
 
 TF_TYPE = "tf2_msgs/msg/TFMessage"
 FIX_TYPE = "sensor_msgs/msg/NavSatFix"

@@ -7,8 +7,8 @@ import numpy as np
 
 from formerreckoning_ros.recordings.ordering import tidy_recording, tidy_truth
 from formerreckoning_ros.recordings.recording import Recording, Truth, truth_rows
-from formerreckoning_ros.recordings.stamps import parse_dates
 from reckoning_common.errors import ReckoningError
+from reckoning_common.logs.stamps import parse_dates
 from reckoning_common.tables import open_table, text_lines
 
 # Columns, from KITTI's dataformat.txt. af..au and wf..wu are levelled with the GNSS solution's

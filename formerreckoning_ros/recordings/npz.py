@@ -16,9 +16,10 @@ import numpy as np
 
 from formerreckoning_ros.core.estimate import twist_rows
 from formerreckoning_ros.recordings.options import ReadOptions
-from formerreckoning_ros.recordings.ordering import in_order, tidy_recording
+from formerreckoning_ros.recordings.ordering import tidy_recording
 from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Recording, Truth
 from reckoning_common.errors import ReckoningError
+from reckoning_common.logs.order import in_order
 
 
 def open_npz(path: Path, name: str, options: ReadOptions) -> Recording:

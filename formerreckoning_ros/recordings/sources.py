@@ -8,13 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from formerreckoning_ros.recordings.imu_table import TABLE_SUFFIXES, open_imu_table, sensor_files
+from formerreckoning_ros.recordings.imu_table import open_imu_table
 from formerreckoning_ros.recordings.kitti import open_kitti, oxts_folder
 from formerreckoning_ros.recordings.npz import open_npz
 from formerreckoning_ros.recordings.options import ReadOptions
 from formerreckoning_ros.recordings.recording import Recording, Truth
 from formerreckoning_ros.recordings.truth_files import TRUTH_SUFFIXES, read_truth_file
 from reckoning_common.errors import ReckoningError
+from reckoning_common.logs.sensors import TABLE_SUFFIXES, sensor_files
 
 BAG_SUFFIXES = (".bag", ".mcap", ".db3")
 EUROC_IMU = Path("mav0/imu0/data.csv")

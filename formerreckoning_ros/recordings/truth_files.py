@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from formerreckoning_ros.recordings.columns import beside, choose, unit_size, with_ros_names
 from formerreckoning_ros.recordings.geodesy import east_north_up, is_fix
 from formerreckoning_ros.recordings.npz import read_npz_truth
 from formerreckoning_ros.recordings.ordering import tidy_truth
 from formerreckoning_ros.recordings.recording import Truth, truth_rows
-from formerreckoning_ros.recordings.stamps import read_stamped
 from reckoning_common.errors import ReckoningError
+from reckoning_common.logs.columns import beside, choose, unit_size, with_ros_names
+from reckoning_common.logs.stamps import read_stamped
 from reckoning_common.tables import open_table
 
 TRUTH_SUFFIXES = (".tum", ".txt", ".csv", ".pos", ".npz")

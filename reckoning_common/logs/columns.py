@@ -8,10 +8,10 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from formerreckoning_ros.core.estimate import STANDARD_GRAVITY
 from reckoning_common.errors import ReckoningError
 from reckoning_common.tables import Table
 
+STANDARD_GRAVITY = 9.80665
 # For each quantity, its spellings in order of preference. * is the axis, a space may be left out,
 # and ^ allows no prefix.
 _ACCEL = "acc(el?)?(eration|erometer)?"
@@ -34,6 +34,7 @@ NAMES = {
         rf"(?<!lin\s)(?<!linear\s)(?<!angular\s)({_ACCEL} *( axis)?|* {_ACCEL})",
         f"lin(ear)? {_ACCEL} *( axis)?|(a|a rs s|specific force) *",
     ),
+    "mag": ("mag(netometer|netic field)? *( axis)?",),
     "axis": ("^*( axis)?|[a-z]+ *",),  # in a file of one sensor
     "position": ("(position|translation|pose?|point|p rs r) *", "^[tp]?*"),
     "attitude": ("(orientation|rotation|quat(ernion)?|q|q rs) *",),
@@ -55,6 +56,7 @@ UNITS = {
         "deg/s|dps|deg(ree)?s?(p|per)?(s|sec|second)?1?": math.pi / 180,
     },
     "accel": {"m/s^2|m(p|per)?(s|sec)[2s]": 1.0, "g|gs": STANDARD_GRAVITY, "mg": 9.80665e-3},
+    "mag": {"T|t|tesla": 1.0, "uT|[uμ]t|microtesla": 1e-6, "nT|nt": 1e-9, "gauss": 1e-4},
     "position": {"m|met(er|re)s?": 1.0, "cm": 0.01, "mm": 0.001},
     "latitude": {"deg|degrees?": 1.0},
 }

@@ -6,15 +6,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
 from functools import lru_cache
-from pathlib import Path
 from statistics import mode
 from typing import Any
 
 import numpy as np
 
-from formerreckoning_ros.recordings.columns import Column, beside, matching, unit_size
 from reckoning_common.errors import ReckoningError
-from reckoning_common.tables import Table
+from reckoning_common.logs.columns import Column, beside, matching, unit_size
+from reckoning_common.tables import Place, Table
 
 DAY_S, GPS_EPOCH_S, SIZES = 86400.0, 315964800, (1.0, 1e-3, 1e-6, 1e-9)
 # GPS time led UTC by 14 s from 2006, and by one more from each of these moments.
@@ -83,7 +82,7 @@ def stated_rate(text: str) -> float | None:
     return None
 
 
-def parse_dates(texts: Mapping[int, str], path: Path) -> np.ndarray:
+def parse_dates(texts: Mapping[int, str], path: Place) -> np.ndarray:
     """Return some lines' dates as Unix time, in UTC unless they name a zone; words are NaN."""
     rows = np.full((len(texts), 3), np.nan)
     for row, (line, text) in zip(rows, texts.items(), strict=True):
@@ -166,7 +165,7 @@ def _unwrapped(count: np.ndarray, period: float = 0.0) -> np.ndarray:
     return count
 
 
-def _spread(t: np.ndarray, values: np.ndarray, path: Path, longest_step_s: float) -> np.ndarray:
+def _spread(t: np.ndarray, values: np.ndarray, path: Place, longest_step_s: float) -> np.ndarray:
     """Space out different rows that share a stamp, as a coarse clock or a radio link has them."""
     firsts = np.flatnonzero(np.isfinite(t) & (np.diff(t, prepend=np.nan) != 0))
     steps = np.diff(t[firsts])
