@@ -6,7 +6,7 @@ from subprocess import DEVNULL
 from time import sleep
 
 from diagnostic_msgs.msg import DiagnosticArray
-from imu_feed import robot_bag
+from imu_feed import later, robot_bag
 from measure import Row, process_mb
 from nav_msgs.msg import Odometry
 from nav_msgs.msg import Path as PathMessage
@@ -18,16 +18,9 @@ from reckoning_common.bags import BagReader
 from reckoning_common.ros import qos
 from reckoning_common.ros.probe import open_probe, wait_until
 from reckoning_common.ros.processes import node_process
-from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP
 
 HOURS, LAP_S, RATE_HZ = 8, 600, 100
 IN_FLIGHT = 200  # samples; more would only measure how far the queues can fill
-
-
-def later(message: bytes, seconds: int) -> bytes:
-    stamp = STAMP.unpack_from(message, len(LITTLE_ENDIAN))
-    rest = message[len(LITTLE_ENDIAN) + STAMP.size :]
-    return LITTLE_ENDIAN + STAMP.pack(stamp[0] + seconds, stamp[1]) + rest
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -62,7 +55,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         memory_mb = []
         for start_s in range(0, HOURS * 3600, LAP_S):
             for topic, _, message in lap:
-                publishers[topic].publish(later(message, start_s))
+                publishers[topic].publish(later(message, start_s * 10**9))
                 sent += topic == IMU_TOPIC
                 wait_until(node_keeps_up, "the node to catch up")
             memory_mb.append(process_mb(node.pid))

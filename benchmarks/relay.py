@@ -11,7 +11,7 @@ from reckoning_common.ros import qos
 
 if __name__ == "__main__":
     rclpy.init()
-    node = rclpy.create_node("relay", namespace="relay")
+    node = rclpy.create_node("relay")
     odom = node.create_publisher(Odometry, "odom", qos.OUTPUT)
     node.create_subscription(
         Imu, "imu", lambda m: odom.publish(Odometry(header=m.header)), qos.SENSOR

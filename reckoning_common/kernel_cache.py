@@ -14,9 +14,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from llvmlite.binding import add_symbol
 from numba import config, njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
 from numba.core.event import Event, Listener, install_listener
+from numba.core.runtime import _nrt_python
 
 T = TypeVar("T")
 
@@ -38,6 +40,13 @@ class _InstalledCache(FunctionCache):
     _impl_class = _InstalledImpl
 
 
+@cache
+def _declare_runtime() -> None:
+    """All that cached machine code needs from outside itself: numba's memory management."""
+    for name, address in _nrt_python.c_helpers.items():
+        add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+
+
 class _BestEffortCache(NullCache):
     """Writes where numba would, if anywhere. NUMBA_CACHE_DIR, if set, is the only place read."""
 
@@ -52,9 +61,11 @@ class _BestEffortCache(NullCache):
         return self._writable.cache_path
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first readies its compiler, and imports scipy for it: 45 MB and 0.3 s."""
+        _declare_runtime()
         for place in (self._writable, self._installed):
             with suppress(Exception):  # Unpickling a damaged file can raise anything.
-                if (compiled := place.load_overload(signature, context)) is not None:
+                if (compiled := place._load_overload(signature, context)) is not None:
                     return compiled
         return None
 

@@ -28,6 +28,31 @@ def test_a_kernel_is_cached_until_a_file_beside_it_changes(tmp_path):
     assert [result_and_hits(gain) for gain in (3, 3, 50)] == [["6", "0"], ["6", "1"], ["100", "0"]]
 
 
+ALLOCATING = """
+import sys
+from pathlib import Path
+import numpy as np
+from reckoning_common.kernel_cache import cached_kernel
+
+@cached_kernel(Path(__file__).parent)
+def ramp(n):
+    return np.arange(n)
+
+@cached_kernel(Path(__file__).parent)
+def total(n):
+    return ramp(n).sum()
+
+print(ramp(4)[3], "numba.np.linalg" in sys.modules, total(4) if sys.argv[1:] else "-")
+"""
+
+
+def test_cached_code_runs_without_the_compiler_and_links_into_new_code(tmp_path):
+    (tmp_path / "caller.py").write_text(ALLOCATING)
+    command = [sys.executable, tmp_path / "caller.py"]
+    said = [subprocess.check_output(command + more, text=True).split() for more in ([], [], ["1"])]
+    assert said == [["3", "True", "-"], ["3", "False", "-"], ["3", "False", "6"]]
+
+
 def run(folder, before="", **variables):
     if not (folder / "caller.py").exists():  # An older numba goes by the time of writing.
         (folder / "constants.py").write_text("GAIN = 3\n")
