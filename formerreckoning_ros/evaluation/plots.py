@@ -24,20 +24,8 @@ Z_95 = 1.96
 def trajectory_figure(result: DriveResult) -> Figure:
     """Draw every method's path over the truth, seen from above."""
     figure = _figure_above_legend(8, 6.4, legend_share=0.09)
-    _draw_paths(figure.subplots(), result)
+    draw_paths(figure.subplots(), result)
     figure.legend(loc="lower center", ncols=3, frameon=False)
-    return figure
-
-
-def overview_figure(results: list[DriveResult]) -> Figure:
-    """Draw several drives side by side, three to a row."""
-    rows = -(-len(results) // 3)
-    figure = Figure(figsize=(13, 4.2 * rows), layout="constrained")
-    for index, result in enumerate(results):
-        _draw_paths(figure.add_subplot(rows, 3, index + 1), result)
-    entries = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*entries, loc="lower center", ncols=6, frameon=False)
-    figure.supxlabel(" ", fontsize="xx-large")  # Jazzy's matplotlib makes no room for the legend
     return figure
 
 
@@ -89,7 +77,8 @@ def _in_view(result: DriveResult) -> list[Comparison]:
     return [each for method, each in result.methods.items() if method != INTEGRATION]
 
 
-def _draw_paths(axes: Axes, result: DriveResult) -> None:
+def draw_paths(axes: Axes, result: DriveResult) -> None:
+    """Draw the paths into one pair of axes."""
     true_xy = result.main.truth.position[:, :2]
     _truth_line(axes, *true_xy.T)
     shown = np.vstack([true_xy, *(each.estimate.position[:, :2] for each in _in_view(result))])

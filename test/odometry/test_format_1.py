@@ -9,12 +9,12 @@ from formerreckoning_ros.cli import app
 from formerreckoning_ros.core.config import PRODUCT, Config, load_config
 from formerreckoning_ros.core.migrations import RETIRED
 from formerreckoning_ros.core.network.architecture import Architecture
-from formerreckoning_ros.evaluation.fleet_figures import imu_error
 from formerreckoning_ros.recordings import open_recording
 from formerreckoning_ros.training.fitting import Schedule
 from formerreckoning_ros.training.teacher import read_drives
 from formerreckoning_ros.training.trainer import Mixture, Trainer
 from reckoning_common.model_file import ModelFile
+from studies.odometry.fleet import imu_error
 
 
 def test_each_retired_setting_is_gone_and_in_the_changelog():

@@ -15,7 +15,6 @@ from formerreckoning_ros.core.network.architecture import MATCHED_FILTER, SPEEDS
 from formerreckoning_ros.core.network.matched_filter import TEMPLATE, MatchedFilter
 from formerreckoning_ros.core.network.transformer import TOKENS, FormerReckoning
 from formerreckoning_ros.core.network.window import AXES, BINS, LOG_STEP, LOWEST_HZ, Window
-from formerreckoning_ros.evaluation.fleet_figures import imu_error
 from formerreckoning_ros.evaluation.methods import FILTER, WHOLE, evaluate_drive
 from formerreckoning_ros.recordings import open_recording
 from formerreckoning_ros.recordings.simulator import simulate
@@ -26,6 +25,7 @@ from formerreckoning_ros.training.trainer import packed
 from reckoning_common.errors import ReckoningError
 from reckoning_common.export import load_weights
 from reckoning_common.inference import open_runner
+from studies.odometry.fleet import imu_error
 
 CONFIG, MODEL = load_config({"preset": "kitti"})
 SIZES = Architecture.build(MODEL.card.architecture)

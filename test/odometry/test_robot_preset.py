@@ -9,11 +9,11 @@ from formerreckoning_ros.core import estimate
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.ekf import GYRO_BIAS
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.evaluation.fleet_figures import imu_error
-from formerreckoning_ros.evaluation.robot_figures import estimated, parked_drift, scored
 from formerreckoning_ros.recordings.simulator import follow, simulate
 from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario, Vibration
 from reckoning_common.errors import ReckoningError
+from studies.odometry.fleet import imu_error
+from studies.odometry.simulated import estimated, parked_drift, scored
 
 SMOOTH = Scenario(
     vibration=Vibration(accel_mps2=0.0),

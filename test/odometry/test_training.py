@@ -18,7 +18,7 @@ from formerreckoning_ros.core.network.transformer import FormerReckoning
 from formerreckoning_ros.recordings.recording import Recording, Truth
 from formerreckoning_ros.recordings.simulator import follow, simulate
 from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario
-from formerreckoning_ros.training import fitting, shipped
+from formerreckoning_ros.training import fitting
 from formerreckoning_ros.training.calibration import calibrate, find_mount
 from formerreckoning_ros.training.taught_run import Teaching, run
 from formerreckoning_ros.training.teacher import read_drives
@@ -33,6 +33,7 @@ from formerreckoning_ros.training.train import (
 from formerreckoning_ros.training.trainer import Mixture, Trainer
 from formerreckoning_ros.training.tuning import sweep
 from reckoning_common.errors import ReckoningError
+from studies.odometry import shipped
 
 CAR = preset_config("car")
 UNBIASED = Imu(gyro_bias_radps=(0, 0, 0))

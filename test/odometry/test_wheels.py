@@ -8,10 +8,10 @@ from scipy.signal import lfilter
 from formerreckoning_ros.core import estimate
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.evaluation.fleet_figures import inputs_row
-from formerreckoning_ros.evaluation.robot_figures import husky_scores, wheel_fault_errors
 from formerreckoning_ros.recordings.simulator import follow
 from formerreckoning_ros.recordings.simulator_scenario import Scenario, Wheels
+from studies.odometry.fleet import husky_errors, platform_errors
+from studies.odometry.simulated import wheel_fault_errors
 
 LAP = [(0, 0, 3), (0.5, 0, 6), (0, 0, 2), (0, 0.8, 2), (0.4, -0.4, 5)]
 
@@ -118,11 +118,11 @@ def test_faults_cost_less_than_half_of_what_they_cost_the_wheels(vehicle):
 
 
 def test_a_real_husky_follows_its_gps_track(shared_data):
-    assert husky_scores(shared_data).rmse_m <= 3.2
+    assert husky_errors(shared_data)["wheels"][0, 1] <= 3.2
 
 
 def test_no_real_vehicle_is_worse_than_its_wheels_or_commands_and_a_gyro(shared_data):
     platforms = [*(shared_data / "fleet/test").iterdir(), shared_data / "fleet/cars/car_kth"]
-    for name, wheels, plain, commands, _ in map(inputs_row, platforms):
-        assert not wheels or float(wheels) <= 1.05 * float(plain) + 0.01, name
-        assert not commands or float(commands) <= 0.05, name
+    for platform in platforms:
+        for kind, ((ours, _), (plain, _)) in platform_errors(platform).items():
+            assert ours <= (1.05 * plain + 0.01 if kind == "wheels" else 0.05), platform.name

@@ -8,7 +8,6 @@ import numpy as np
 
 from formerreckoning_ros.core.config import PRODUCT, Config, load_config
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.evaluation.fleet_figures import drives_of
 from formerreckoning_ros.evaluation.methods import DriveResult, evaluate_drive, true_trajectory
 from formerreckoning_ros.evaluation.metrics import Scores, compare
 from formerreckoning_ros.evaluation.offline import stream_estimates
@@ -16,10 +15,11 @@ from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.recordings import find_recordings, open_recording
 from formerreckoning_ros.recordings.recording import Recording
 from formerreckoning_ros.recordings.start import start_from_truth
-from formerreckoning_ros.training.shipped import RECIPES, trained, trainer_for
 from formerreckoning_ros.training.train import TrainOptions, train
 from formerreckoning_ros.training.trainer import Trainer
 from reckoning_common.model_file import ModelFile
+from studies.odometry.fleet import drives_of
+from studies.odometry.shipped import RECIPES, trained, trainer_for
 
 FOLDS = 4
 SCORED_FROM_S = {"08": 114.0}  # its truth jumps before that; KITTI's sequence starts after
@@ -60,6 +60,7 @@ class Studies:
             make().save(path)
         return ModelFile.load(path, PRODUCT)
 
+    @cached_property
     def test_drives(self) -> list[DriveResult]:
         """The shipped model and its baselines on KITTI's test sequences."""
         return [

@@ -1,4 +1,4 @@
-"""Train a shipped model: python -m formerreckoning_ros.training.shipped --help."""
+"""Train a shipped model: python -m studies.odometry.shipped --help."""
 
 from collections.abc import Collection
 from dataclasses import replace

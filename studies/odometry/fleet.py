@@ -1,5 +1,6 @@
-"""Real vehicles on default settings, beside the simple method, as rows of a table."""
+"""Real vehicles on default settings, beside the simple method, as tables."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,12 +13,11 @@ from formerreckoning_ros.core.estimate import ACCEL, GYRO, LINEAR_VELOCITY, TWIS
 from formerreckoning_ros.core.estimator import Estimator
 from formerreckoning_ros.evaluation.metrics import PIECE_M, POSITION_PERIOD_S, piece_errors
 from formerreckoning_ros.evaluation.offline import stream_estimates
-from formerreckoning_ros.evaluation.trajectory import planar
+from formerreckoning_ros.evaluation.trajectory import best_yaw, planar
 from formerreckoning_ros.recordings import Recording, find_recordings, open_recording
 from reckoning_common.model_file import ModelFile
 
-IMU_HEADER = ("Platform", "IMU", "Filter alone", "Distance", "Speed inside 95 %", "Rolling start")
-INPUTS_HEADER = ("Platform", "Wheels", "Plain wheels", "Commands", "Plain commands")
+HUSKY_MOUNT_RPY = (1.5708, 0.0, -1.5708)
 ROBOT_PIECE_M = 10.0
 REST_S, SETTLED_S = 1.5, 0.5
 COMMAND_TIMEOUT_S = 0.5
@@ -56,6 +56,11 @@ class Reference(NamedTuple):
             / zoom
         )
 
+    def whole_error(self, stamps: np.ndarray, xy: np.ndarray) -> float:
+        """The RMS error of all of another path, after its best rigid fit."""
+        own, true = (each - each.mean() for each in (np.interp(self.t, stamps, xy), self.xy))
+        return float(np.sqrt(np.mean(abs(own * np.exp(1j * best_yaw(own, true)) - true) ** 2)))
+
     def rolling(self) -> "Reference":
         """The part that begins a second after half the top speed is reached."""
         steps = abs(np.diff(self.xy))
@@ -73,8 +78,8 @@ def reference_of(drive: Recording, car: bool) -> Reference:
 
 def imu_figures(
     imu: np.ndarray, true: Reference, config: Config, model: ModelFile | None
-) -> tuple[float, float, float]:
-    """The error, the distance over the true one, and the share of speeds inside the interval."""
+) -> tuple[float, float, float, float]:
+    """Error per piece and whole, distance over the true one, share of speeds in the interval."""
     rows = Estimator(config, model).update(imu)
     t, xy = rows[:, 0], planar(rows[:, 1:])
     middles, true_speed = true.t[1:-1], abs(true.xy[2:] - true.xy[:-2]) / (2 * POSITION_PERIOD_S)
@@ -84,7 +89,7 @@ def imu_figures(
     inside = abs(abs(speed) - true_speed) < 1.96 * np.sqrt(variance)
     moving = true_speed > MOVING_SHARE * np.percentile(true_speed, 90)
     distance = abs(np.diff(np.interp(true.t, t, xy))).sum() / abs(np.diff(true.xy)).sum()
-    return true.error(t, xy), distance, inside[moving].mean()
+    return true.error(t, xy), true.whole_error(t, xy), distance, inside[moving].mean()
 
 
 def drives_of(platform: Path) -> list[Recording]:
@@ -105,34 +110,78 @@ def _preset(platform: Path) -> dict[str, str]:
     return {"preset": "car" if platform.name.startswith("car") else "robot"}
 
 
-def imu_row(platform: Path) -> list[str]:
-    """A platform's row under IMU_HEADER."""
-    (config, model), whole, rolling = load_config(_preset(platform)), [], []
-    for drive in drives_of(platform):
-        imu, true = drive.load().imu, reference_of(drive, config.car)
-        whole.append(imu_figures(imu, true, config, model))
-        later = true.rolling()
-        rolling.append(imu_figures(imu[imu[:, 0] >= later.t[0]], later, config, model)[0])
-    errors, distances, inside = np.transpose(whole)
-    alone = imu_error(platform, *load_config(_preset(platform) | {"use_network": False}))
-    cells = f"{errors.mean():.3f}", f"{alone:.3f}", f"{np.median(distances):.2f}"
-    return [platform.name, *cells, f"{100 * inside.mean():.0f} %", f"{np.mean(rolling):.3f}"]
+def platforms_in(data: Path) -> list[Path]:
+    """The robots' test folders, then the cars'."""
+    return [each for part in ("test", "cars") for each in sorted((data / "fleet" / part).iterdir())]
 
 
-def inputs_row(platform: Path) -> list[str]:
-    """A platform's row under INPUTS_HEADER; a cell is empty where it lacks the input."""
-    config, model = load_config(_preset(platform))
-    errors: list[list[float]] = [[] for _ in INPUTS_HEADER[1:]]
-    for drive in drives_of(platform):
+def imu_table(data: Path) -> Iterator[Sequence[str]]:
+    """Each platform on its IMU alone, beside the filter without the network."""
+    yield "Platform", "Piece", "Whole drive", "Rolling start", "Distance", "Speed covered, %"
+    for platform in platforms_in(data):
+        config, model = load_config(_preset(platform))
+        alone, _ = load_config(_preset(platform) | {"use_network": False})
+        figures = []
+        for drive in drives_of(platform):
+            imu, true = drive.load().imu, reference_of(drive, config.car)
+            later = true.rolling()
+            figures.append(
+                [
+                    imu_figures(imu, true, config, model),
+                    imu_figures(imu, true, alone, None),
+                    imu_figures(imu[imu[:, 0] >= later.t[0]], later, config, model),
+                ]
+            )
+        ours, simple, rolling = np.mean(figures, axis=0)
+        yield (
+            platform.name,
+            *(f"{ours[k]:.2f} ({simple[k]:.2f})" for k in (0, 1)),
+            f"{rolling[0]:.2f}",
+            f"{np.median(np.array(figures)[:, 0, 2]):.2f}",
+            f"{100 * ours[3]:.0f}",
+        )
+
+
+def input_errors(drives: Sequence[Recording], **settings: object) -> dict[str, np.ndarray]:
+    """For the wheels and the commands: [ours, plain] by [piece, whole drive], as mean errors."""
+    config, model = load_config(settings)
+    errors: dict[str, list[list[tuple[float, float]]]] = {}
+    for drive in drives:
         (imu, wheel), commands = drive.load(), list(drive.commands())
         true, heard = reference_of(drive, config.car), {}
         if drive.truth() and len(wheel):
-            heard[0] = Recording.from_arrays(drive.name, imu, wheel), plain_path(imu, wheel)
+            heard["wheels"] = Recording.from_arrays(drive.name, imu, wheel), plain_path(imu, wheel)
         if commands:
             told = replace(Recording.from_arrays(drive.name, imu), commands=drive.commands)
-            heard[2] = told, plain_path(imu, np.concatenate(commands), COMMAND_TIMEOUT_S)
-        for column, (recording, plain) in heard.items():
+            heard["commands"] = told, plain_path(imu, np.concatenate(commands), COMMAND_TIMEOUT_S)
+        for kind, (recording, plain) in heard.items():
             rows = np.concatenate([*stream_estimates(Estimator(config, model), recording)])
-            errors[column].append(true.error(rows[:, 0], planar(rows[:, 1:])))
-            errors[column + 1].append(true.error(imu[:, 0], plain))
-    return [platform.name, *(f"{np.mean(each):.3f}" if each else "" for each in errors)]
+            paths = (rows[:, 0], planar(rows[:, 1:])), (imu[:, 0], plain)
+            errors.setdefault(kind, []).append(
+                [(true.error(*p), true.whole_error(*p)) for p in paths]
+            )
+    return {kind: np.mean(each, axis=0) for kind, each in errors.items()}
+
+
+def platform_errors(platform: Path) -> dict[str, np.ndarray]:
+    """`input_errors` of a folder of drives, on its preset."""
+    return input_errors(drives_of(platform), **_preset(platform))
+
+
+def husky_errors(data: Path) -> dict[str, np.ndarray]:
+    """`input_errors` of the Husky bag, against its GPS track."""
+    drive = open_recording(
+        data / "bags/husky_ros1.bag",
+        wheel_topic="/husky_velocity_controller/odom",
+        truth=str(data / "bags/husky_truth"),
+    )
+    return input_errors([drive], imu_mount_rpy=HUSKY_MOUNT_RPY)
+
+
+def inputs_table(data: Path) -> Iterator[Sequence[str]]:
+    """Each platform with its wheels or its commands, beside the simple method."""
+    yield "Platform", "Input", "Piece", "Whole drive"
+    errors = {platform.name: platform_errors(platform) for platform in platforms_in(data)}
+    for name, kinds in (errors | {"husky_gps": husky_errors(data)}).items():
+        for kind, figures in kinds.items():
+            yield name, kind, *(f"{ours:.2f} ({plain:.2f})" for ours, plain in figures.T)
