@@ -25,9 +25,9 @@ def actions(values: Values) -> list[Action]:
     play += ["--wait-for", topics["imu_topic"], "--wait-for", topics["detections_topic"]]
     if is_true(values, "loop"):
         play.append("--loop")
-    # The node's wait for late input is in the bag's time, which a fast player shrinks.
+    # Sped up, topics overtake each other. This is half a second of the player's time.
     rate = float(values["rate"])
-    patience = {"max_wait": min(10.0, rate / 2)} if rate > 1 else {}
+    patience = {"reorder_window": min(10.0, rate / 2)} if rate > 1 else {}
     return replay(vifit({**values, **topics}, patience, reliable_input=True), "vifit_player", play)
 
 

@@ -19,7 +19,7 @@ from vifit_ros.recordings.variations import drop_frames
 
 INPUTS = {"imu": Imu, "imu/mag": MagneticField, "ftm": FtmRange, "detections": Detection2DArray}
 # Inputs come in a rush, and a busy machine may deliver one topic well after another.
-PATIENT = {"reliable_input": True, "max_wait": 10.0}
+PATIENT = {"reliable_input": True, "reorder_window": 10.0}
 CAMERA = Camera((1280, 720), (528.0, 528.0, 640.0, 360.0))  # as Feed tells the node
 
 

@@ -31,8 +31,8 @@ from vifit_ros.recordings.sources import find_source
 from vifit_ros.recordings.walks import gather
 
 SIMULATED_S = 40.0
-# Sped up, the node's usual wait for late input would last a few milliseconds.
-REPLAY = {"reliable_input": True, "use_sim_time": True, "max_wait": 3.0}
+# Sped up, topics overtake each other.
+REPLAY = {"reliable_input": True, "use_sim_time": True, "reorder_window": 3.0}
 app = new_app("Replay walkers through the live ViFiT node.")
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rclpy.clock import Clock, ClockType
@@ -53,10 +54,10 @@ class VifitNode(SettingsNode):
         self.declare_settings(config)
         if self.resolve_topic_name("detections") == self.resolve_topic_name("detections_filled"):
             raise ReckoningError("detections and detections_filled are remapped to the same topic")
-        self._intake, self._silence = (
-            Intake(config),
-            Silence(config.max_wait + config.smoothing_delay),
-        )
+        self._intake = Intake(config)
+        longest_wait_s = max(config.max_wait, config.reorder_window) + config.smoothing_delay
+        self._silence = Silence(longest_wait_s)
+        self._replayed = self.get_parameter("use_sim_time").value
         self._counts: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
 
@@ -124,7 +125,6 @@ class VifitNode(SettingsNode):
             if (item := read(decode(data))) is not None:
                 now_s = self._silence.arrival_s(self._now_s())
                 if isinstance(item, CameraFrame):
-                    self._silence.note_frame(item.t, now_s)
                     self._add_poses()
                 self._add((item, now_s))
 
@@ -143,7 +143,8 @@ class VifitNode(SettingsNode):
         message = types.decode(data, types.CAMERA_INFO)
         if not self._intake.camera_info(message):
             return
-        self._silence.note_info(stamp_seconds(message.header.stamp))
+        if self._replayed:
+            self._silence.info_t = stamp_seconds(message.header.stamp)
         if rate_hz := self._intake.camera_rate_hz():
             self._set_rate(rate_hz)
 
@@ -156,10 +157,12 @@ class VifitNode(SettingsNode):
 
     def _tick(self) -> None:
         """Keep frames coming while no input does."""
-        self._silence.broken |= self._backlog.holding
-        camera_t, over = self._silence.tick(self._now_s())
-        if camera_t > 0:
-            self._publish(self._reconstructor.advance(camera_t))
+        if self._backlog.holding:
+            return
+        now_s = self._now_s()
+        read_all, over = self._silence.tick(monotonic(), now_s, self._reconstructor.paced)
+        if read_all:
+            self._publish(self._reconstructor.advance(now_s))
         if over:
             self._publish(self._reconstructor.flush())
 
@@ -232,6 +235,7 @@ class VifitNode(SettingsNode):
                 if offset
             ),
             "frame rate (Hz)": status.frame_rate_hz,
+            "wait for detections (s)": status.wait_s,
             "camera height (m)": camera.height_m,
             "camera pitch (rad)": camera.pitch_rad,
             "device": status.device,

@@ -29,7 +29,7 @@ from vifit_ros.recordings import message_types as types
 from vifit_ros.recordings.convert import to_message
 from vifit_ros.recordings.results import OPTICAL_FRAME
 
-LAG_S = PATIENT["max_wait"] + 0.2  # Input must reach this far past a frame to be sure to free it.
+LAG_S = PATIENT["reorder_window"] + 0.2  # Input this far past a frame is sure to free it.
 
 
 @pytest.fixture(scope="module")

@@ -35,7 +35,7 @@ def test_the_live_node_gives_the_boxes_of_fill_to_half_a_pixel(npz, tmp_path):
     walks, expected = load_walks(npz), dict(np.load(tmp_path / "filled/00.npz"))
     parameters = {
         "reliable_input": True,
-        "max_wait": 10.0,
+        "reorder_window": 10.0,
         "use_sim_time": True,
         "clock_tolerance": 60.0,
     }

@@ -84,12 +84,12 @@ def test_nothing_stamped_later_changes_a_frame(delay_s):
     assert np.nanmax(np.abs(whole - other)[:, np.flatnonzero(~before)[:2]]) > 1
 
 
-def test_order_of_arrival_within_the_wait_changes_nothing(reference):
+def test_order_of_arrival_within_the_reorder_window_changes_nothing(reference):
     def delay_of(item):  # Late detections, and phones that send a batch every 0.25 s.
         return 0.3 if isinstance(item, CameraFrame) else 0.25 - (item.t + len(item) / 9) % 0.25
 
     np.testing.assert_allclose(
-        boxes(run(delayed(SPARSE, delay_of))[0]), boxes(reference), atol=0.01
+        boxes(run(delayed(SPARSE, delay_of), reorder_window=0.4)[0]), boxes(reference), atol=0.01
     )
 
 
@@ -206,12 +206,6 @@ def test_smoothing_is_better_and_the_region_is_honest():
 def test_a_higher_bar_asks_for_more_frames():
     shares = [mean(fill_on_request(WALKS, Config(request_iou=bar))[1]) for bar in (0.4, 0.7)]
     assert 0 < shares[0] < shares[1] < 0.2
-
-
-def test_frames_go_on_in_silence():
-    reconstructor = Reconstructor(Config())
-    reconstructor.add(CameraFrame(5.0, []))
-    assert [frame.t for frame in reconstructor.advance(5.75)] == pytest.approx([5, 5.1, 5.2, 5.3])
 
 
 def test_wrong_units_and_too_many_phones_are_reported():

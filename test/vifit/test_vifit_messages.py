@@ -14,7 +14,6 @@ from vifit_ros.core.camera import Camera
 from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, RangeSample
 from vifit_ros.core.outputs import Frame, Track
 from vifit_ros.evaluation.overlay import BLANK, colour_of, draw_overlay
-from vifit_ros.live.silence import PERIOD_S, Silence
 from vifit_ros.recordings import message_types as types
 from vifit_ros.recordings.camera_pose import camera_transform
 from vifit_ros.recordings.config import MessageConfig
@@ -214,33 +213,3 @@ def test_seen_boxes_are_solid_and_reconstructed_ones_dashed(index, least, most):
     pixels = np.asarray(draw_overlay(frame, Camera((640, 480))))
     assert least <= (pixels[145:255, 280] == colour_of("ann")).all(axis=1).mean() <= most
     assert tuple(pixels[240, 300]) == BLANK
-
-
-def test_in_silence_the_node_s_clock_stands_in_for_the_camera_s_if_they_are_one():
-    live, replayed = Silence(wait_s=0.4), Silence(wait_s=0.4)
-    live.note_frame(1000.0, now_s=1000.3)
-    replayed.note_frame(7.0, now_s=1000.3)
-    replayed.note_info(7.5)
-    assert live.tick(1000.9) == replayed.tick(1000.9) == (-math.inf, False)
-    assert live.tick(1001.0) == (pytest.approx(1000.7), False)
-    assert replayed.tick(1001.0) == (7.5, False)
-    live.broken = True
-    assert live.tick(1002.0) == (-math.inf, False)
-
-
-def test_nothing_arrives_before_the_camera_s_latest_stamp():
-    silence = Silence(wait_s=0.4)
-    silence.note_frame(10.0, now_s=10.0)
-    silence.note_info(10.9)
-    assert [silence.arrival_s(now_s) for now_s in (10.0, 11.0, 0.0)] == [10.9, 11.0, 0.0]
-
-
-def test_a_stall_of_the_node_is_not_the_end_of_its_input():
-    silence = Silence(wait_s=0.4)
-    assert not any(silence.tick(now_s)[1] for now_s in (100.0, 130.0))
-    assert sum(silence.tick(130 + tick * PERIOD_S)[1] for tick in range(99)) == 1
-
-
-def test_a_clock_that_stops_ends_the_wait_once():
-    silence = Silence(wait_s=5.0)
-    assert sum(silence.tick(130.0)[1] for _ in range(200)) == 1

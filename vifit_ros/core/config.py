@@ -59,11 +59,18 @@ class Config(Settings):
     )
 
     max_wait: float = Field(
-        0.4,
+        1.0,
         ge=0,
         le=10,
-        description="Seconds that a frame waits for late input. Later input still corrects "
-        "the frames that follow.",
+        description="A frame waits for its detections as long as the detector has lately taken, "
+        "but at most this many seconds. Later ones still correct the frames that follow.",
+    )
+    reorder_window: float = Field(
+        0.0,
+        ge=0,
+        le=10,
+        description="Seconds that every frame, real ones too, waits for input that comes out of "
+        "order, as in a fast replay.",
     )
     smoothing_delay: float = Field(
         0.0,
@@ -76,7 +83,8 @@ class Config(Settings):
         0.75,
         ge=0,
         description="A phone whose freshest stamps are within this many seconds of their "
-        "arrival is taken to be on the camera's clock. Any other gets an estimated offset.",
+        "arrival, or up to 1.25 s older still, is taken to be on the camera's clock. Any other "
+        "gets an estimated offset.",
     )
     phone_timeout: float = Field(
         2.0, gt=0, le=60, description="Seconds of silence from a phone that end its track."

@@ -3,15 +3,14 @@
 from collections import deque
 from math import floor, inf
 
-from vifit_ros.core.inputs import CameraFrame
-from vifit_ros.core.phone import SAME_TIME_S
+from vifit_ros.core.inputs import SAME_TIME_S, CameraFrame
 
 DEFAULT_PERIOD_S = 0.1
 PERIODS_S = (1 / 120, 0.4)  # A longer gap is frames dropped; a shorter one is two cameras.
 
 
 class FrameClock:
-    """Ticks in step with the camera's latest frame, and holds frames that wait for the phones."""
+    """Ticks in step with the camera's latest frame, and holds frames until they are due."""
 
     def __init__(self, rate_hz: float) -> None:
         """With a rate of 0 the period is learned from the gaps between frames."""

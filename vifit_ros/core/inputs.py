@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+SAME_TIME_S = 1e-4  # Stamps this close are one instant; it absorbs rounding to nanoseconds.
+
 Vector = Sequence[float]
 Box = tuple[float, float, float, float, float]  # x, y, depth, width, height.
 

@@ -14,6 +14,7 @@ from vifit_ros.core.calibration import apply_settings
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.camera_path import CameraPath, is_possible
 from vifit_ros.core.config import Config
+from vifit_ros.core.deadline import SLOWEST_DETECTOR_S, Deadline
 from vifit_ros.core.frame_clock import FrameClock
 from vifit_ros.core.inputs import CameraFrame, CameraPose, Detection, ImuSample, Input
 from vifit_ros.core.outputs import Frame
@@ -22,7 +23,10 @@ from vifit_ros.core.phones import Phones
 from vifit_ros.core.pipeline import Pipeline
 from vifit_ros.core.track import PersonTrack
 
-SLOWEST_DETECTOR_S = 5.0  # Detections that seem later than this are on some other clock.
+# A phone's freshest samples may be this much later than clock_tolerance allows, and it still keeps
+# its own stamps: apps that post a batch each second are slower than their clocks are wrong.
+SLOW_LINK_S = 1.25
+MOST_WAITING = 1000  # Frames in the reorder window.
 NO_CAMERA = Camera()
 
 
@@ -36,16 +40,25 @@ class Status(NamedTuple):
     warnings: list[str]
     frame_rate_hz: float
     device: str
+    wait_s: float  # Of a frame for its detections, before it is filled.
 
 
 class Reconstructor:
     """Inputs in, frames out. A frame for time t uses nothing stamped after t + smoothing_delay."""
 
     def __init__(
-        self, config: Config, camera: Camera = NO_CAMERA, model: Model | None = None
+        self,
+        config: Config,
+        camera: Camera = NO_CAMERA,
+        model: Model | None = None,
+        in_order: bool = False,
     ) -> None:
-        """`model` replaces the one that the config names."""
-        self.config = config
+        """`model` replaces the one that the config names.
+
+        `in_order` says that inputs come sorted by stamp, as from a file. Nobody waits for the
+        result then, so no frame is filled while the camera's own could still take its place.
+        """
+        self.config, self._in_order = config, in_order
         self._model = model or open_model(config.model, config.device)
         if self._model.architecture.setting != "ground":
             raise ReckoningError(
@@ -55,6 +68,7 @@ class Reconstructor:
         self._camera = apply_settings(camera, config)
         self._counts: Counter[str] = Counter()
         self._told_rate_hz = 0.0
+        self._too_late_s = config.phone_timeout + SLOW_LINK_S
         self.reset()
 
     def reset(self) -> None:
@@ -70,9 +84,9 @@ class Reconstructor:
             self.config, self._camera, self._model, self._phones, self._counts
         )
         self._newest_t = self._camera_t = -inf
-        self._camera_lag_s: float | None = None  # Only if arrival times are on the camera's clock.
+        self._deadline = Deadline(self.config)
+        self._link_s: float | None = None  # The most delay that is no sign of another clock.
         self._stamp_fault, self._reset_t = "", -inf
-        self._awaited: str | None = None  # The phone that the next frame is waiting for.
 
     def set_camera(self, camera: Camera) -> None:
         """Say what is known of the camera. A change starts the tracks afresh."""
@@ -97,10 +111,15 @@ class Reconstructor:
         """Everyone being followed."""
         return list(self._pipeline.manager.tracks.values())
 
+    @property
+    def paced(self) -> bool:
+        """Whether the camera's stamps keep pace with times of arrival, so that `advance` works."""
+        return self._deadline.by_clock_s is not None
+
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that no live input has to wait for it."""
         config = self.config.changed(
-            smoothing_delay=0.3, associate=True, camera_rate=10, max_wait=0
+            smoothing_delay=0.3, associate=True, camera_rate=10, reorder_window=0
         )
         rehearsal = Reconstructor(config, model=self._model)
         for tick in range(16):
@@ -113,35 +132,38 @@ class Reconstructor:
     def add(self, item: Input, received_s: float | None = None) -> list[Frame]:
         """Take one input and return the frames that it completes.
 
-        `received_s` is its time of arrival, which serves to find each phone's clock offset.
+        `received_s` is its time of arrival, which serves to find each phone's clock offset and
+        the detector's delay.
         """
-        if not abs(item.t) < LATEST_STAMP_S:
+        if not -LATEST_STAMP_S < item[0] < LATEST_STAMP_S:
             self._counts["dropped: impossible stamps"] += 1
             return []
         if isinstance(item, CameraFrame):
-            return self._add_frame(item, received_s) + self._release()
+            return self._add_frame(item, received_s) + self._release(received_s)
         if isinstance(item, CameraPose):
             self._add_pose(item)
             return []
-        t = self._phones.add(item, received_s, self._camera_lag_s, self._newest_t)
-        if -inf < t < self._clock.last_t and self._clock.last_t - t > self.config.phone_timeout:
-            self._counts["late samples: over phone_timeout behind the camera's stamps"] += 1
+        t = self._phones.add(item, received_s, self._link_s, self._newest_t)
         if t > self._newest_t:
             if self._newest_t == -inf:
                 self._clock.begin(t)
             self._newest_t = t
-        if (
-            self._awaited not in (None, item.phone)
-            and t <= self._clock.next_t + self.config.max_wait
-        ):
-            return []
-        return self._release()
+            if t >= self._clock.next_t:
+                return self._release(received_s)
+        elif -inf < t < self._clock.last_t - self._too_late_s:
+            self._counts["late samples: over phone_timeout behind the camera's stamps"] += 1
+        return []
 
-    def advance(self, t: float) -> list[Frame]:
-        """Say that the camera's clock has reached t with no input, and return the frames due."""
-        if 0 < t - self._newest_t < OTHER_CLOCK_S:
-            self._newest_t = t
-        return self._release()
+    def advance(self, now_s: float) -> list[Frame]:
+        """Say that all input up to this time of arrival has been given; return the frames due.
+
+        If inputs come with no time of arrival, it is a time on the camera's clock.
+        """
+        frames: list[Frame] = []
+        if (wait_s := self._deadline.by_clock_s) is not None:
+            while 0 < now_s - wait_s - self._clock.next_t < OTHER_CLOCK_S:
+                frames += self._step()
+        return frames
 
     def flush(self) -> list[Frame]:
         """Return every frame up to the newest input, without waiting for more."""
@@ -170,6 +192,9 @@ class Reconstructor:
             warnings,
             1 / self._clock.period_s,
             self._model.run.device,
+            self._deadline.by_stamps_s
+            if self._deadline.lag_s is None
+            else self._deadline.by_clock_s or 0.0,
         )
 
     def _add_pose(self, pose: CameraPose) -> None:
@@ -183,7 +208,7 @@ class Reconstructor:
     def _add_frame(self, frame: CameraFrame, received_s: float | None) -> list[Frame]:
         """The camera's clock is the master: when it jumps, everything starts again."""
         t, frames, started = frame.t, [], self._camera_t > -inf
-        late_s = SLOWEST_DETECTOR_S + self.config.max_wait if started else STEP_BACK_S
+        late_s = (SLOWEST_DETECTOR_S if started else STEP_BACK_S) + self.config.reorder_window
         jumped = (
             not -late_s < t - self._newest_t < OTHER_CLOCK_S or t < self._camera_t - STEP_BACK_S
         )
@@ -200,13 +225,20 @@ class Reconstructor:
             return frames
         if self._camera_t == -inf and not self._pipeline.started:
             self._clock.begin(t - 0.001)
+        self._time_detector(t, received_s)
         self._camera_t, self._newest_t = t, max(self._newest_t, t)
-        lag_s = inf if received_s is None else received_s - t
-        self._camera_lag_s = max(lag_s, 0.0) if -STEP_BACK_S < lag_s < SLOWEST_DETECTOR_S else None
         if not self._clock.offer(frame) and frame.detections is not None:
             self._counts["late detections"] += 1
             frames += self._pipeline.revise(frame, self._clock.period_s, self._path.at(t))
         return frames
+
+    def _time_detector(self, t: float, received_s: float | None) -> None:
+        """A frame that is stamped later than its tick is late by that much too."""
+        tick_t, deadline = self._camera_t + self._clock.period_s, self._deadline
+        expected_t = tick_t if 0 < t - tick_t < self._clock.period_s / 2 else t
+        timed = received_s is not None and abs(received_s) < LATEST_STAMP_S
+        deadline.note(expected_t, max(self._newest_t, t), received_s if timed else None)
+        self._link_s = None if deadline.lag_s is None else deadline.lag_s + SLOW_LINK_S
 
     def _explain_jump(self, t: float) -> str:
         """Say what is wrong, unless the camera's clock stepped just once, as a replay's does."""
@@ -214,7 +246,7 @@ class Reconstructor:
             return (
                 f"detections come {self._newest_t - t:.1f} s after the phones' samples of their "
                 f"time, so tracks keep starting again; the most is "
-                f"{SLOWEST_DETECTOR_S + self.config.max_wait:g} s (5 s and max_wait)"
+                f"{SLOWEST_DETECTOR_S + self.config.reorder_window:g} s"
             )
         if self._camera_t - self._reset_t < STEP_BACK_S:
             return (
@@ -223,24 +255,27 @@ class Reconstructor:
             )
         return ""
 
-    def _release(self) -> list[Frame]:
+    def _release(self, received_s: float | None) -> list[Frame]:
         frames: list[Frame] = []
-        while self._due(self._clock.next_t):
+        while self._due(self._clock.next_t, received_s):
             frames += self._step()
         return frames
 
-    def _due(self, t: float) -> bool:
-        """A frame is due when every live input has passed it, or when it has waited long enough."""
-        waited_s, max_wait_s = self._newest_t - t, self.config.max_wait
-        if waited_s > max_wait_s or len(self._clock.waiting) > 1000:
-            return True
-        # Part of the wait is always served, for the first samples of a phone not yet heard.
-        if waited_s < max_wait_s / 4 or not self._clock.waiting:
+    def _due(self, t: float, received_s: float | None) -> bool:
+        """A frame is due once the camera has reached it, or once its detections are overdue."""
+        passed_s, deadline = self._newest_t - t, self._deadline
+        if waiting := self._clock.waiting:
+            return passed_s >= self.config.reorder_window or len(waiting) > MOST_WAITING
+        if passed_s <= deadline.by_stamps_s:
             return False
-        self._awaited = self._phones.awaited(t, first=self._awaited)
-        return self._awaited is None
+        if self._in_order:
+            return passed_s > self._clock.period_s / 2
+        # Stamps alone can mislead: a phone that has just joined, or sent a batch, runs ahead.
+        if received_s is None or deadline.by_clock_s is None:
+            return True
+        return passed_s > self.config.max_wait or received_s - t > deadline.by_clock_s
 
     def _step(self) -> list[Frame]:
-        self._awaited = None
         frame = self._clock.take()
+        self._newest_t = max(self._newest_t, frame.t)
         return self._pipeline.step(frame, self._clock.period_s, self._path.at(frame.t))

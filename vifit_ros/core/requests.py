@@ -7,6 +7,7 @@ from vifit_ros.core.outputs import Track
 from vifit_ros.core.track_manager import TrackManager
 
 SHORTEST_GAP_S = 0.5  # So that frames on request are never taken for the camera's own rate.
+ANSWER_S = 0.4  # From a request to its detections: the link both ways, and a slow detector.
 WATCH_S = 10.0  # How long a stranger is watched without a break while a phone has no owner.
 
 
@@ -34,7 +35,7 @@ class Requester:
                 not person.phone and t - person.first_t < WATCH_S for person in people
             ):
                 return True
-        answer_s = min(config.max_wait, 1.0) + period_s
+        answer_s = ANSWER_S + period_s
         answered = manager.real_t > self._asked_t
         if gap_s < SHORTEST_GAP_S or (not answered and t - self._asked_t < 2 * answer_s):
             return False

@@ -32,7 +32,7 @@ def _open(
     if smooth and not delay_s:
         delay_s = min(30, max(SMOOTHING_DELAY_S, keep_every / (rate_hz or 10)))
     config = config.changed(camera_rate=rate_hz, smoothing_delay=delay_s)
-    return Reconstructor(config, recording.camera, model)
+    return Reconstructor(config, recording.camera, model, in_order=not recording.arrivals)
 
 
 def fill(
@@ -49,7 +49,10 @@ def fill(
     """
     reconstructor = _open(recording, config, keep_every, smooth, model)
     for item, received_s in drop_frames(recording, keep_every).timed_inputs():
-        yield from reconstructor.add(item, received_s)
+        if received_s is not None and (frames := reconstructor.advance(received_s)):
+            yield from frames
+        if frames := reconstructor.add(item, received_s):
+            yield from frames
     yield from reconstructor.flush()
     if warn:
         for warning in reconstructor.status().warnings:
@@ -89,7 +92,9 @@ def streaming_method(config: Config, smooth: bool = False, model: Model | None =
         recording, tables, index = walks.recording(), blank_tables(walks), 0
         if schedule is always:
             return tabulate(walks, fill(recording, config, stride, smooth, model))
-        reconstructor = _open(recording, config.changed(smoothing_delay=0, max_wait=0), model=model)
+        reconstructor = _open(
+            recording, config.changed(smoothing_delay=0, reorder_window=0), model=model
+        )
         for item in recording.inputs():
             if isinstance(item, CameraFrame):
                 item = (

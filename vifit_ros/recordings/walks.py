@@ -7,15 +7,14 @@ gyroscope, magnetometer) and `ftm_t_k`, `ftm_k` (range, deviation). Subject k's 
 `phone_k`; one with no samples at all is a passer-by.
 """
 
-import heapq
 import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
-from operator import itemgetter
+from itertools import chain, repeat
 from pathlib import Path
+from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
@@ -25,6 +24,7 @@ from reckoning_common.outputs import atomic_output
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.camera_path import FARTHEST_M, CameraPath, is_possible
 from vifit_ros.core.inputs import (
+    SAME_TIME_S,
     CameraFrame,
     CameraPose,
     Detection,
@@ -36,6 +36,7 @@ from vifit_ros.core.inputs import (
 from vifit_ros.recordings.recording import Recording
 
 PHONE_PREFIX = "phone_"
+BLOCK = 128  # Samples of each sensor, on average, that are turned into inputs at once.
 IMAGE_SIZE = (1280, 720)  # Of files that name none.
 
 
@@ -81,37 +82,61 @@ class Walks:
         )
 
     def _inputs(self) -> Iterator[Input]:
-        streams = [self._frames()]
+        """Yield by stamp, a frame after the samples of its own instant, so that it has them."""
+        sampled = [(name, s) for name, s in self.subjects.items() if s.has_phone]
+        # The first frame leads: in a replay that loops, it is what begins the new pass.
+        stamps = [np.append(self.frame_t[:1], self.frame_t[1:] + SAME_TIME_S)]
+        stamps += [t for _, subject in sampled for t in (subject.imu_t, subject.ftm_t)]
+        # Each stream keeps its own order, even where its stamps step back.
+        keys = [np.fmax.accumulate(np.nan_to_num(t, nan=-np.inf)) for t in stamps]
+        bounds = np.sort(np.concatenate([key[BLOCK::BLOCK] for key in keys]))[:: len(keys)]
+        cuts = [[0, *key.searchsorted(bounds).tolist(), len(key)] for key in keys]
+        for block in range(len(bounds) + 1):
+            parts = [slice(*cut[block : block + 2]) for cut in cuts]
+            items, at = self._frames(parts[0]), [np.repeat(keys[0][parts[0]], 2)]
+            for place, (name, subject) in enumerate(sampled):
+                inertial, ranged = parts[2 * place + 1], parts[2 * place + 2]
+                items += _inertial(name, subject.imu_t[inertial], subject.imu[inertial])
+                items += _ranges(name, subject.ftm_t[ranged], subject.ftm[ranged])
+                at += [np.repeat(keys[2 * place + 1][inertial], 2), keys[2 * place + 2][ranged]]
+            order = np.concatenate(at).argsort(kind="stable").tolist()
+            yield from filter(None, map(items.__getitem__, order))
+
+    def _frames(self, part: slice) -> list[Input | None]:
+        """Return each frame's pose, or None, and then the frame."""
+        stamps = self.frame_t[part].tolist()
+        frames: list[list[Detection]] = [[] for _ in stamps]
         for name, subject in self.subjects.items():
-            streams += [_inertial(name, subject), _ranges(name, subject)]
-        return heapq.merge(*streams, key=itemgetter(0))
-
-    def _frames(self) -> Iterator[Input]:
-        for index, t in enumerate(self.frame_t.tolist()):
-            if self.camera_pose is not None:
-                pose = CameraPose(t, *self.camera_pose[index].tolist())
-                if is_possible(pose):
-                    yield pose
-            rows = ((name, s.boxes[index].tolist()) for name, s in self.subjects.items())
-            seen = [
-                Detection(name, x, y, width, height, depth)
-                for name, (x, y, depth, width, height) in rows
-                if abs(x + y + width + height) < np.inf
-            ]
-            yield CameraFrame(t, seen)
+            boxes = subject.boxes[part][:, [0, 1, 3, 4, 2]]
+            seen = np.flatnonzero(np.isfinite(boxes[:, :4]).all(1))
+            for index, box in zip(seen.tolist(), boxes[seen].tolist(), strict=True):
+                frames[index].append(Detection(name, *box))
+        items: list[Input | None] = [None] * (2 * len(stamps))
+        items[1::2] = map(CameraFrame, stamps, frames)
+        if self.camera_pose is not None:
+            poses = map(CameraPose, stamps, *self.camera_pose[part].T.tolist())
+            items[::2] = (pose if is_possible(pose) else None for pose in poses)
+        return items
 
 
-def _inertial(phone: str, subject: Subject) -> Iterator[Input]:
-    for t, values in zip(subject.imu_t.tolist(), subject.imu, strict=True):
-        row = values.tolist()
-        if row[6] == row[6]:
-            yield MagSample(t, phone, row[6:])
-        yield ImuSample(t, phone, row[:3], row[3:6])
+def _inertial(phone: str, t: np.ndarray, imu: np.ndarray) -> list[Input | None]:
+    """Return each row's magnetometer sample, or None, and then its IMU sample."""
+    stamps = t.tolist()
+    items: list[Input | None] = [None] * (2 * len(t))
+    fields = _made(MagSample, stamps, phone, imu[:, 6:])
+    items[::2] = (sample if sample[2][0] == sample[2][0] else None for sample in fields)
+    items[1::2] = _made(ImuSample, stamps, phone, imu[:, :3], imu[:, 3:6])
+    return items
 
 
-def _ranges(phone: str, subject: Subject) -> Iterator[Input]:
-    for t, row in zip(subject.ftm_t.tolist(), subject.ftm.tolist(), strict=True):
-        yield RangeSample(t, phone, *row)
+def _ranges(phone: str, t: np.ndarray, ftm: np.ndarray) -> Iterator[Input]:
+    return _made(RangeSample, t.tolist(), phone, *ftm.T)
+
+
+def _made(kind: type, stamps: list[float], phone: str, *fields: np.ndarray) -> Iterator[Any]:
+    """Make samples without a call into Python for each, which would double their cost."""
+    rows = zip(stamps, repeat(phone), *(values.tolist() for values in fields))
+    return map(tuple.__new__, repeat(kind), rows)
 
 
 def read_walks(path: Path) -> Recording:
