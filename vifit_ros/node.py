@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -164,7 +165,8 @@ class VifitNode(SettingsNode):
         if read_all:
             self._publish(self._reconstructor.advance(now_s))
         if over:
-            self._publish(self._reconstructor.flush())
+            end_t = self._silence.arrival_s(now_s) if self._replayed else -inf
+            self._publish(self._reconstructor.flush(end_t))
 
     def _now_s(self) -> float:
         return float(self.get_clock().now().nanoseconds * 1e-9)

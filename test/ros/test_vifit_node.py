@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from array import array
+from itertools import count
 
 import numpy as np
 import pytest
@@ -22,11 +23,20 @@ from visualization_msgs.msg import Marker, MarkerArray
 from reckoning_common.frames import FrameTree
 from reckoning_common.ros import qos
 from reckoning_common.ros.processes import executable
+from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
-from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, MagSample, RangeSample
+from vifit_ros.core.inputs import (
+    CameraFrame,
+    CameraPose,
+    Detection,
+    ImuSample,
+    MagSample,
+    RangeSample,
+)
 from vifit_ros.core.reconstructor import Reconstructor
 from vifit_ros.recordings import message_types as types
-from vifit_ros.recordings.convert import to_message
+from vifit_ros.recordings.camera_pose import camera_transform
+from vifit_ros.recordings.convert import GROUND_FRAME, to_message
 from vifit_ros.recordings.results import OPTICAL_FRAME
 
 LAG_S = PATIENT["reorder_window"] + 0.2  # Input this far past a frame is sure to free it.
@@ -173,6 +183,23 @@ def test_boxes_scaled_to_one_and_a_second_camera_are_named(feed):
         feed.sent["detections"] += 1
 
     assert "run a node for each camera" in feed.node.status("second camera", send).message
+
+
+def test_a_camera_s_pose_comes_from_tf_and_its_end_is_named():
+    with running("vifit_node") as node:
+        feed, moving = Feed(node, qos.SENSOR), node.publisher(TFMessage, "tf", qos.TF)
+        mount = Camera(height_m=0.6, pitch_rad=0.0)
+        static = node.publisher(TFMessage, "tf_static", qos.TF_STATIC)
+        static.publish(camera_transform(mount, 0, GROUND_FRAME, OPTICAL_FRAME, inverse=False))
+        node.wait(lambda: moving.get_subscription_count(), "the node to read /tf")
+        stamps = count(100)
+
+        def send():
+            moving.publish(types.encode(to_message(CameraPose(50.0, 1, 2, 3))[1], types.TF))
+            feed.send([CameraFrame(next(stamps), [])])
+
+        node.status("newest pose", send)
+        node.wait(lambda: values(node.status())["camera height (m)"] == "0.6", "the mount")
 
 
 def test_a_second_publisher_of_detections_is_named():

@@ -16,7 +16,7 @@ from vifit_ros.core.camera_path import CameraPath, is_possible
 from vifit_ros.core.config import Config
 from vifit_ros.core.deadline import SLOWEST_DETECTOR_S, Deadline
 from vifit_ros.core.frame_clock import FrameClock
-from vifit_ros.core.inputs import CameraFrame, CameraPose, Detection, ImuSample, Input
+from vifit_ros.core.inputs import SAME_TIME_S, CameraFrame, CameraPose, Detection, ImuSample, Input
 from vifit_ros.core.outputs import Frame
 from vifit_ros.core.phone import LATEST_STAMP_S, OTHER_CLOCK_S, STEP_BACK_S
 from vifit_ros.core.phones import Phones
@@ -165,10 +165,12 @@ class Reconstructor:
                 frames += self._step()
         return frames
 
-    def flush(self) -> list[Frame]:
-        """Return every frame up to the newest input, without waiting for more."""
+    def flush(self, end_t: float = -inf) -> list[Frame]:
+        """Return every frame up to the newest input, or to `end_t`, without waiting for more."""
+        if 0 < end_t - self._newest_t < OTHER_CLOCK_S:
+            self._newest_t = end_t
         frames = []
-        while self._clock.next_t <= self._newest_t:
+        while self._clock.next_t <= self._newest_t + SAME_TIME_S:
             frames += self._step()
         return frames + self._pipeline.release(inf)
 
