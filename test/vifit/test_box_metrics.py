@@ -18,7 +18,7 @@ from vifit_ros.evaluation.animation import save_animation
 from vifit_ros.evaluation.baselines import BASELINES, INTERPOLATION
 from vifit_ros.evaluation.fill import blank_tables, fill, streaming_method, write_boxes
 from vifit_ros.evaluation.metrics import required_frames, score, summarise
-from vifit_ros.evaluation.report import evaluate, summary_table
+from vifit_ros.evaluation.report import Comparison, evaluate, summary_table
 from vifit_ros.evaluation.studies import at_interval
 from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.simulator import simulate, simulate_walks
@@ -106,6 +106,19 @@ def test_the_summary_gives_the_gap_in_seconds_and_the_learned_camera(tmp_path):
     assert camera["height_m"] == pytest.approx(truth.camera.height_m, rel=0.15)
     for text in (summary_table(result), (tmp_path / "report.html").read_text()):
         assert "a gap of 3.0 s" in text and f"{camera['height_m']:.3f}*" in text
+
+
+def test_a_long_recording_is_scored_in_pieces_to_the_same_figures(monkeypatch):
+    def held(comparison):
+        comparison.add(simulate(3, 6.1, 2))
+        figures = comparison.result()["methods"]["Broadcast"]["overall"]
+        return [figures["iou"], figures["distance_px"], comparison.result()["scored_frames"]]
+
+    whole = held(Comparison(Config(), 10, False))
+    monkeypatch.setattr("vifit_ros.evaluation.report.PIECE_S", 2.0)
+    monkeypatch.setattr("vifit_ros.evaluation.report.MOST_PLOTTED", 50)
+    assert held(pieces := Comparison(Config(), 10, False)) == pytest.approx(whole)
+    assert len(pieces.records()["ViFiT"]) == 50
 
 
 def test_the_report_and_the_animation(tmp_path):

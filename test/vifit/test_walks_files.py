@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from reckoning_common.errors import ReckoningError
+from vifit_ros.core.inputs import CameraFrame
 from vifit_ros.recordings.simulator import simulate
-from vifit_ros.recordings.walks import read_walks, write_walks
+from vifit_ros.recordings.walks import load_walks, read_walks, write_walks
 
 RECORDING = simulate(1, 2, phones=1, passers_by=1)
 
@@ -57,3 +58,21 @@ def test_a_truncated_file_is_refused(path):
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(ReckoningError, match="not a readable walks npz"):
         read_walks(path)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_file_read_in_pieces_through_the_disk_gives_the_same_stream(order, tmp_path, monkeypatch):
+    for name, size in (("spool.MOST_HELD", 99), ("npz.BLOCK_ROWS", 13), ("walks.PIECE_FRAMES", 3)):
+        monkeypatch.setattr(f"vifit_ros.recordings.{name}", size)
+    write_walks(RECORDING, path := tmp_path / "walk.npz")
+    with np.load(path) as file:  # Out of order, with repeats, and of another type.
+        stamps, rows = (np.r_[file[name][::-1], file[name][:9]] for name in ("imu_t_0", "imu_0"))
+    rewrite(path, imu_t_0=stamps[:, None], imu_0=rows.astype(">f8", order=order))
+    expected = repr(list(RECORDING.inputs()))
+    assert repr(list(read_walks(path).inputs())) == expected
+    assert repr(list(load_walks(path).recording().inputs())) == expected
+
+
+def test_a_frame_follows_the_samples_of_its_own_instant():
+    stamps = [(round(item.t, 6), isinstance(item, CameraFrame)) for item in RECORDING.inputs()]
+    assert stamps[1:] == sorted(stamps[1:])

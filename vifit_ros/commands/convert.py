@@ -4,6 +4,7 @@ from pathlib import Path
 
 from reckoning_common.cli import progress
 from reckoning_common.outputs import refuse_existing
+from reckoning_common.parallel import in_parallel
 from vifit_ros.commands.request import Request
 from vifit_ros.recordings.convert import write_recording
 from vifit_ros.recordings.recording import Recording
@@ -19,8 +20,12 @@ def convert_all(request: Request, out: Path, keep_every: int) -> None:
     targets = [out] if len(sources) == 1 else [out / source.place for source in sources]
     for target in targets:
         refuse_existing(target)
-    for source, target in zip(sources, targets, strict=True):
-        save(drop_frames(request.open(source), keep_every), target)
+
+    def convert(place: int) -> str:
+        return save(drop_frames(request.open(sources[place]), keep_every), targets[place])
+
+    for line in in_parallel(convert, range(len(sources))):
+        print(line, flush=True)
 
 
 def simulate_walkers(
@@ -37,14 +42,14 @@ def simulate_walkers(
 
     refuse_existing(out)
     recording = simulate(seed, duration_s, phones, passers_by, frame_rate_hz)
-    save(hide_ids(recording, seed) if anonymous else recording, out)
+    print(save(hide_ids(recording, seed) if anonymous else recording, out))
 
 
-def save(recording: Recording, path: Path) -> None:
-    """Write a walks npz if the name says so, or else a bag."""
+def save(recording: Recording, path: Path) -> str:
+    """Write a walks npz if the name says so, or else a bag; return a line that says so."""
     if path.suffix == ".npz":
         write_walks(recording, path)
     else:
         with progress(recording.name, recording.frame_count) as advance:
             write_recording(recording, path, advance)
-    print(f"{recording.name}: {recording.frame_count} frames -> {path}")
+    return f"{recording.name}: {recording.frame_count} frames -> {path}"

@@ -6,15 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from vifit_ros.core.architecture import Model
+from vifit_ros.core.architecture import Model, open_model
 from vifit_ros.core.config import Config
-from vifit_ros.core.inputs import CameraFrame
+from vifit_ros.core.inputs import CameraFrame, ImuSample, RangeSample
 from vifit_ros.core.outputs import Frame
 from vifit_ros.core.reconstructor import Reconstructor
 from vifit_ros.evaluation.metrics import Method, Schedule, Tables, always
+from vifit_ros.recordings.npz import save_arrays
 from vifit_ros.recordings.recording import Recording
+from vifit_ros.recordings.spool import Spool
 from vifit_ros.recordings.variations import drop_frames
-from vifit_ros.recordings.walks import Gathered, Walks, save_arrays, subject_keys
+from vifit_ros.recordings.walks import Walks, subject_keys
 
 SMOOTHING_DELAY_S = 6.0  # Two gaps of the paper's protocol.
 SAME_FRAME_S = 1e-3
@@ -33,6 +35,19 @@ def _open(
         delay_s = min(30, max(SMOOTHING_DELAY_S, keep_every / (rate_hz or 10)))
     config = config.changed(camera_rate=rate_hz, smoothing_delay=delay_s)
     return Reconstructor(config, recording.camera, model, in_order=not recording.arrivals)
+
+
+def for_workers(config: Config, recordings: int) -> Config:
+    """Return the config with which so many recordings each get a core, and load what they share.
+
+    A GPU would serve them one after another, so it is used only if it was asked for by name.
+    """
+    if recordings > 1 and config.device != "cuda":
+        config = config.changed(device="cpu")
+        model = open_model(config.model, config.device)
+        if model.architecture.setting == "ground":
+            Reconstructor(config, model=model).warm_up()
+    return config
 
 
 def fill(
@@ -127,25 +142,34 @@ def fill_on_request(
 
 def write_boxes(recording: Recording, frames: Iterable[Frame], path: Path) -> None:
     """Write an npz with `frame_t`, the subjects' `names`, and each one's `boxes_k`."""
-    gathered, put_out_t = Gathered(recording), []
-    boxes = {name: array("d") for name in gathered.names}
+    camera_t, put_out_t, boxes = array("d"), array("d"), Spool(6)
+    ids, phones = dict.fromkeys(recording.phones), dict[str, None]()
+    for item in recording.inputs():
+        if isinstance(item, CameraFrame):
+            camera_t.append(item.t)
+            ids |= dict.fromkeys(detection.id for detection in item.detections or ())
+        elif isinstance(item, ImuSample | RangeSample):
+            phones[item.phone] = None
+    known = ids | phones
     for frame in frames:
         put_out_t.append(frame.t)
         for track in frame.tracks:
             row = (frame.t, track.x, track.y, track.depth_m, track.width, track.height)
-            for name in {track.id, track.phone} & boxes.keys():
-                boxes[name].extend(row)
+            for name in {track.id, track.phone} & known.keys():
+                boxes.add(name, row)
     # With no rate, frames may be missing from the recording, so the rows are those put out.
-    frame_t = gathered.frame_t if recording.frame_rate_hz else np.unique(put_out_t)
+    frame_t = np.array(camera_t) if recording.frame_rate_hz else np.unique(put_out_t)
     bounds_t = np.append(frame_t, np.inf)
 
     def arrays() -> Iterator[tuple[str, np.ndarray]]:
-        yield from (("frame_t", frame_t), ("names", np.array(gathered.names, str)))
-        for key, values in zip(subject_keys(gathered.names), boxes.values(), strict=True):
-            rows, table = np.array(values).reshape(-1, 6), np.full((len(frame_t), 5), np.nan)
-            index = frame_t.searchsorted(rows[:, 0] - SAME_FRAME_S)
-            on_a_frame = bounds_t[index] < rows[:, 0] + SAME_FRAME_S
-            table[index[on_a_frame]] = rows[on_a_frame, 1:]
+        names = list(known)
+        yield from (("frame_t", frame_t), ("names", np.array(names, str)))
+        for key, name in zip(subject_keys(names), names, strict=True):
+            table = np.full((len(frame_t), 5), np.nan)
+            for rows in boxes.blocks(name):
+                index = frame_t.searchsorted(rows[:, 0] - SAME_FRAME_S)
+                on_a_frame = bounds_t[index] < rows[:, 0] + SAME_FRAME_S
+                table[index[on_a_frame]] = rows[on_a_frame, 1:]
             yield f"boxes_{key}", table
 
     save_arrays(arrays(), path)

@@ -1,6 +1,7 @@
 """Make a recording its own truth: find its camera, and whose phone each track is."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,13 +14,25 @@ from vifit_ros.core.phone import MAX_ACCEL, MAX_GYRO
 from vifit_ros.core.reconstructor import Reconstructor
 from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.variations import edit_frames
-from vifit_ros.recordings.walks import Walks, gather
+from vifit_ros.recordings.walks import Walks, gather, gather_pieces
 
 AGREEMENT = 0.9  # Of a track's bound frames, that must name one phone for it to be that phone's.
 
 
 def label(recording: Recording, config: Config) -> Walks:
     """Return the people with phones, named after them, on the camera's clock and with it known."""
+    owned, offsets_s = _owners_only(recording, config)
+    return _on_one_clock(gather(owned), offsets_s)
+
+
+def label_pieces(recording: Recording, config: Config, frames: int) -> Iterator[Walks]:
+    """Yield what `label` returns, so many frames at a time."""
+    owned, offsets_s = _owners_only(recording, config)
+    return (_on_one_clock(walks, offsets_s) for walks in gather_pieces(owned, frames))
+
+
+def _owners_only(recording: Recording, config: Config) -> tuple[Recording, dict[str, float]]:
+    """Return the recording with its camera and its phones' owners, and the clock offsets."""
     ids: set[str] = set()
     phones: set[str] = set()
     for item in recording.inputs():
@@ -40,7 +53,10 @@ def label(recording: Recording, config: Config) -> Walks:
         )
         return CameraFrame(frame.t, [d._replace(id=owners[d.id]) for d in owned])
 
-    walks = gather(edit_frames(recording, lambda: rename))
+    return replace(edit_frames(recording, lambda: rename), camera=camera), offsets_s
+
+
+def _on_one_clock(walks: Walks, offsets_s: dict[str, float]) -> Walks:
     for name, subject in walks.subjects.items():
         accel, gyro = (np.linalg.norm(subject.imu[:, at : at + 3], axis=1) for at in (0, 3))
         sound = np.flatnonzero((accel < MAX_ACCEL) & (gyro < MAX_GYRO) & np.isfinite(subject.imu_t))
@@ -50,7 +66,7 @@ def label(recording: Recording, config: Config) -> Walks:
             subject.imu[sound],
         )
         subject.ftm_t = subject.ftm_t + offsets_s.get(name, 0)
-    return replace(walks, camera=camera)
+    return walks
 
 
 def _watch(recording: Recording, config: Config) -> tuple[Camera, dict[str, str], dict[str, float]]:

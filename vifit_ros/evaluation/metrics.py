@@ -85,7 +85,7 @@ def mean(values: Iterable[float] | np.ndarray) -> float:
     return float(array[np.isfinite(array)].mean()) if np.isfinite(array).any() else np.nan
 
 
-def summarise(records: np.ndarray) -> dict[str, float]:
+def summarise(records: np.ndarray, mean: Callable[[np.ndarray], float] = mean) -> dict[str, float]:
     """Return one scene's figures. Distances and depths cover the frames that have a box."""
     overlap = records["iou"]
     return {

@@ -1,8 +1,9 @@
 """`vifit eval`: a model beside the baselines, as a page, figures in JSON and the settings used."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,18 @@ import numpy as np
 
 from reckoning_common.cli import format_table
 from reckoning_common.errors import ReckoningError
+from reckoning_common.parallel import in_parallel
 from reckoning_common.report import Report, refuse_existing_report
 from vifit_ros.core.architecture import open_model
 from vifit_ros.core.calibration import apply_settings
 from vifit_ros.core.config import Config
 from vifit_ros.evaluation.baselines import BASELINES, INTERPOLATION
-from vifit_ros.evaluation.labelling import label
+from vifit_ros.evaluation.fill import for_workers
+from vifit_ros.evaluation.labelling import label_pieces
 from vifit_ros.evaluation.metrics import (
     Method,
     Tables,
     always,
-    by_scene,
     over_scenes,
     required_frames,
     score,
@@ -51,6 +53,10 @@ KEY = (
 )
 NOT_CAUSAL = ("ViFiT, smoothed", "Interpolation")
 MAX_EXAMPLES = 6
+MOST_PLOTTED = 20_000  # Boxes of each method. The tables count them all.
+PIECE_S = (
+    300.0  # A longer recording is scored in pieces, in each of which every method starts anew.
+)
 CAMERA_COLUMNS = {"height_m": "Height m", "pitch_rad": "Pitch rad", "focal_px": "Focal length px"}
 CAMERA_KEY = (
     "A value marked * was not given, and was learned from every frame. If it is far from the "
@@ -60,49 +66,76 @@ CAMERA_KEY = (
 
 @dataclass
 class Comparison:
-    """Every method's scores, added up recording by recording."""
+    """Every method's scores, added up recording by recording, in a bounded memory."""
 
     config: Config
     stride: int
     smooth: bool
-    _records: dict[str, list[tuple[str, np.ndarray]]] = field(default_factory=dict)
-    _counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    # By method and scene: each figure's sum and count, and the counts that MRF is made of.
+    _totals: dict[tuple[str, str], Counter[tuple[str, str]]] = field(default_factory=dict)
+    _plotted: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     _gaps_s: list[float] = field(default_factory=list)
     _cameras: list[dict[str, Any]] = field(default_factory=list)
     examples: dict[str, tuple[Walks, Tables, np.ndarray]] = field(default_factory=dict)
 
     def add(self, recording: Recording) -> None:
         """Score every method on one recording."""
-        walks = label(recording, self.config)
-        # Labelling saw every frame, so what it learned of the camera is kept from ViFiT.
-        given, scene = replace(walks, camera=recording.camera), walks.scene or walks.name
-        shown = np.arange(len(walks.frame_t)) % self.stride == 0
-        if shown.sum() > 1:
-            self._gaps_s.append(float(np.median(np.diff(walks.frame_t[shown]))))
-        self._cameras.append(_camera_figures(recording, walks, self.config))
-        for name, method in methods(self.config, self.smooth).items():
-            seen = given if name.startswith("ViFiT") else walks
-            tables = method(seen, self.stride, always)
-            records = score(walks, tables, shown)
-            self._records.setdefault(name, []).append((scene, records))
-            if name == "ViFiT" and len(records) and len(self.examples) < MAX_EXAMPLES:
-                self.examples.setdefault(scene, (walks, tables, shown))
-            if name not in NOT_CAUSAL:
-                required, windows = required_frames(seen, method, self.stride)
-                self._counts.update(
-                    {
-                        (name, scene, "required"): required,
-                        (name, scene, "windows"): windows,
-                        (name, scene, "recordings"): 1,
-                    }
-                )
+        frames = self.stride * ceil(PIECE_S * (recording.frame_rate_hz or 10) / self.stride)
+        chosen, scene = methods(self.config, self.smooth), recording.scene or recording.name
+        rng = np.random.default_rng(list(recording.name.encode(errors="replace")))
+        for number, walks in enumerate(label_pieces(recording, self.config, frames)):
+            # Labelling saw every frame, so what it learned of the camera is kept from ViFiT.
+            given = replace(walks, camera=recording.camera)
+            shown = np.arange(len(walks.frame_t)) % self.stride == 0
+            if not number:
+                self._cameras.append(_camera_figures(recording, walks, self.config))
+                if shown.sum() > 1:
+                    self._gaps_s.append(float(np.median(np.diff(walks.frame_t[shown]))))
+            for name, method in chosen.items():
+                seen = given if name.startswith("ViFiT") else walks
+                tables = method(seen, self.stride, always)
+                records = score(walks, tables, shown)
+                self._keep(name, records, rng.random(len(records)))
+                if name == "ViFiT" and len(records):
+                    self._keep_example(scene, (walks, tables, shown))
+                totals = self._totals.setdefault((name, scene), Counter())
+                totals.update(_sums(records))
+                if name not in NOT_CAUSAL:
+                    required, windows = required_frames(seen, method, self.stride)
+                    counts = {"required": required, "windows": windows, "recordings": not number}
+                    totals.update({("mrf", key): count for key, count in counts.items()})
+
+    def merge(self, other: "Comparison") -> None:
+        """Take in the recordings of another."""
+        for key, totals in other._totals.items():
+            self._totals.setdefault(key, Counter()).update(totals)
+        for name, (records, lots) in other._plotted.items():
+            self._keep(name, records, lots)
+        for scene, example in other.examples.items():
+            self._keep_example(scene, example)
+        self._gaps_s += other._gaps_s
+        self._cameras += other._cameras
 
     def records(self) -> dict[str, np.ndarray]:
-        """Return each method's scored frames."""
-        return {
-            name: np.concatenate([rows for _, rows in parts])
-            for name, parts in self._records.items()
-        }
+        """Return each method's scored frames, or a random sample of MOST_PLOTTED of them."""
+        return {name: records for name, (records, _) in self._plotted.items()}
+
+    def _keep(self, name: str, records: np.ndarray, lots: np.ndarray) -> None:
+        """Keep the records that drew the lowest lots."""
+        kept = self._plotted.get(name, (records[:0], lots[:0]))
+        records, lots = np.concatenate([kept[0], records]), np.concatenate([kept[1], lots])
+        lowest = np.sort(lots.argsort()[:MOST_PLOTTED])
+        self._plotted[name] = records[lowest], lots[lowest]
+
+    def _keep_example(self, scene: str, example: tuple[Walks, Tables, np.ndarray]) -> None:
+        if scene not in self.examples and len(self.examples) < MAX_EXAMPLES:
+            walks, tables, shown = example
+            # The plot asks only whether there is a phone.
+            subjects = {
+                name: replace(each, imu=each.imu[:0].copy(), imu_t=each.imu_t[:1].copy())
+                for name, each in walks.subjects.items()
+            }
+            self.examples[scene] = replace(walks, subjects=subjects), tables, shown
 
     def result(self) -> dict[str, Any]:
         """Return each method's figures in each scene and overall."""
@@ -111,14 +144,16 @@ class Comparison:
                 f"nothing to score: nobody with a phone is in one of frames 0, {self.stride}, "
                 f"{2 * self.stride}... and in a frame after it"
             )
-        figures = {}
-        for name, parts in self._records.items():
-            scenes = {
-                scene: summarise(rows) | self._required(name, scene)
-                for scene, rows in by_scene(parts).items()
-            }
-            figures[name] = {"overall": over_scenes(scenes.values()), "scenes": scenes}
-        frames = len(self.records()["ViFiT"])
+        figures: dict[str, Any] = {}
+        frames = 0
+        for (name, scene), totals in self._totals.items():
+            if totals["count", "iou"]:
+                figures.setdefault(name, {}).setdefault("scenes", {})[scene] = _figures(totals)
+                frames += int(totals["count", "iou"]) * (name == "ViFiT")
+        figures = {
+            name: {"overall": over_scenes(each["scenes"].values()), **each}
+            for name, each in figures.items()
+        }
         gaps_s = self._gaps_s or [np.nan]
         return {
             "keep_every": self.stride,
@@ -128,15 +163,29 @@ class Comparison:
             "cameras": self._cameras,
         }
 
-    def _required(self, name: str, scene: str) -> dict[str, float]:
-        required, windows, recordings = (
-            self._counts[name, scene, key] for key in ("required", "windows", "recordings")
-        )
-        return (
-            {"mrf": required / recordings, "mrfr": required / windows}
-            if windows
-            else {"mrf": np.nan, "mrfr": np.nan}
-        )
+
+def _sums(records: np.ndarray) -> dict[tuple[str, str], Any]:
+    """Return the sum and the count of the finite values that each figure is the mean of."""
+    parts = {
+        "sum": summarise(records, lambda values: float(values[np.isfinite(values)].sum())),
+        "count": summarise(records, lambda values: float(np.isfinite(values).sum())),
+    }
+    return {(part, key): value for part, each in parts.items() for key, value in each.items()}
+
+
+def _figures(totals: Counter[tuple[str, str]]) -> dict[str, float]:
+    def ratio(above: float, below: float) -> float:
+        return above / below if below else np.nan
+
+    required, windows = totals["mrf", "required"], totals["mrf", "windows"]
+    return {
+        key: ratio(total, totals["count", key])
+        for (part, key), total in totals.items()
+        if part == "sum"
+    } | {
+        "mrf": ratio(required, totals["mrf", "recordings"] if windows else 0),
+        "mrfr": ratio(required, windows),
+    }
 
 
 def _camera_figures(recording: Recording, labelled: Walks, config: Config) -> dict[str, Any]:
@@ -162,25 +211,36 @@ def methods(config: Config, smooth: bool) -> dict[str, Method]:
 
 
 def evaluate(
-    recordings: Iterable[Recording],
+    recordings: Sequence[Recording | Callable[[], Recording]],
     config: Config,
     out_dir: Path,
     keep_every: int = 29,
     smooth: bool = False,
-    progress: Callable[[str, int, int], None] | None = None,
 ) -> dict[str, Any]:
-    """Show each method one frame in `keep_every`, score the rest, and write the report."""
+    """Show each method one frame in `keep_every`, score the rest, and write the report.
+
+    A recording may be given as what opens it, so that only those in hand take memory.
+    """
     if keep_every < 2:
         raise ReckoningError(
             f"keep-every must be at least 2 to leave frames to score, not {keep_every}"
         )
     refuse_existing_report(out_dir)
-    comparison, chosen = Comparison(config, keep_every, smooth), list(recordings)
-    for done, recording in enumerate(chosen, 1):
-        comparison.add(recording)
-        if progress:
-            progress("Evaluating", done, len(chosen))
-    result = comparison.result() | {"recordings": [recording.name for recording in chosen]}
+    shared = for_workers(config, len(recordings))
+
+    def compare(given: Recording | Callable[[], Recording]) -> tuple[str, Comparison]:
+        recording, own = (
+            given() if callable(given) else given,
+            Comparison(shared, keep_every, smooth),
+        )
+        own.add(recording)
+        return recording.name, own
+
+    comparison, names = Comparison(config, keep_every, smooth), []
+    for name, own in in_parallel(compare, recordings, uses_gpu=shared.device == "cuda"):
+        comparison.merge(own)
+        names.append(name)
+    result = comparison.result() | {"recordings": names}
     _page(comparison, result).write(out_dir, result, config.model_dump())
     return result
 
@@ -255,7 +315,7 @@ def _page(comparison: Comparison, result: dict[str, Any]) -> Report:
     page.table(*camera_table(result["cameras"]))
     page.paragraph(CAMERA_KEY)
     page.heading("How overlap falls")
-    page.figure(overlap_plot(records), "All scored boxes together. Higher is better.")
+    page.figure(overlap_plot(records), "All scenes together. Higher is better.")
     inside = result["methods"]["ViFiT"]["overall"]["inside_95"]
     if np.isfinite(inside):
         page.heading("Is the uncertainty honest?")

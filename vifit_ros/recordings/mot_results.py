@@ -11,9 +11,11 @@ import numpy as np
 from vifit_ros.core.inputs import CameraFrame
 from vifit_ros.core.outputs import Frame
 from vifit_ros.recordings.recording import Recording
+from vifit_ros.recordings.spool import Spool
 
 ROW = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1"  # frame, id, left, top, width, height, confidence
 SAME_FRAME_S = 1e-3
+SORTED_FRAMES = 1000  # at a time
 MOST_ID_DIGITS = 6  # TrackEval makes an array as long as the largest id.
 
 
@@ -23,23 +25,30 @@ def write_mot(recording: Recording, frames: Iterable[Frame], path: Path) -> None
     A recording with no frame rate may lack frames, so its numbers count the frames put out.
     """
     people: dict[str | int, int] = {}  # A box with no name of its own is a person by itself.
-    values, put_out_t = array("d"), []
+    boxes, put_out_t = Spool(7), array("d")
     for frame in frames:
-        put_out_t += [] if frame.late else [frame.t]
+        put_out_t.extend([] if frame.late else [frame.t])
         named: set[str] = set()
         for track in frame.tracks:
             name = track.id or track.phone
             person = people.setdefault(
-                name if name and name not in named else len(values), len(people)
+                name if name and name not in named else len(people), len(people)
             )
             named.add(name)
             corner = (track.x - track.width / 2, track.y - track.height / 2)
-            values.extend((frame.t, person, *corner, track.width, track.height, track.expected_iou))
-    rows = np.array(values).reshape(-1, 7)
-    rows[:, 1] = np.array(_ids(list(people)))[rows[:, 1].astype(int)]
-    rows[:, 0] = _frame_numbers(rows[:, 0], recording, np.array(put_out_t))
-    rows = rows[rows[:, 0] > 0][::-1]  # A late detection replaces the box that was filled for it.
-    np.savetxt(path, rows[np.unique(rows[:, :2], axis=0, return_index=True)[1]], ROW)
+            boxes.add(
+                None, (frame.t, person, *corner, track.width, track.height, track.expected_iou)
+            )
+    ids, numbered = np.array(_ids(list(people))), Spool(7)
+    numbers, edges_t = _frame_numbers(recording, np.array(put_out_t))
+    for block in boxes.blocks(None):
+        rows = np.c_[numbers[edges_t.searchsorted(block[:, 0])], ids[block[:, 1].astype(int)]]
+        rows = np.c_[rows, block[:, 2:]][rows[:, 0] > 0]
+        numbered.sort_rows(rows[:, 0] // SORTED_FRAMES, rows)
+    with path.open("w") as file:
+        for key in sorted(numbered.keys()):
+            rows = numbered.rows(key)[::-1]  # A late detection replaces the box filled for it.
+            np.savetxt(file, rows[np.unique(rows[:, :2], axis=0, return_index=True)[1]], ROW)
 
 
 def _ids(names: list[str | int]) -> list[int]:
@@ -53,11 +62,11 @@ def _ids(names: list[str | int]) -> list[int]:
     return [numbers[name] if name in numbers else next(free) for name in names]
 
 
-def _frame_numbers(t: np.ndarray, recording: Recording, put_out_t: np.ndarray) -> np.ndarray:
-    """Return the number of the frame nearest to each time, or 0 outside the camera's frames."""
+def _frame_numbers(recording: Recording, put_out_t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the frames' numbers, with 0 before and after, and the times at which they change."""
     camera_t = (item.t for item in recording.inputs() if isinstance(item, CameraFrame))
     if recording.frame_rate_hz:
-        frame_t = np.array([*camera_t])
+        frame_t = np.fromiter(camera_t, float)
         numbers = np.arange(len(frame_t)) + 1
     else:
         frame_t = np.unique(put_out_t[put_out_t > next(camera_t, np.inf) - SAME_FRAME_S])
@@ -69,4 +78,4 @@ def _frame_numbers(t: np.ndarray, recording: Recording, put_out_t: np.ndarray) -
         (frame_t[:-1] + frame_t[1:]) / 2,
         frame_t[-1:] + SAME_FRAME_S,
     ]
-    return np.r_[0, numbers, 0][np.concatenate(edges_t).searchsorted(t)]
+    return np.r_[0, numbers, 0], np.concatenate(edges_t)

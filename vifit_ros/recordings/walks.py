@@ -9,35 +9,28 @@ gyroscope, magnetometer) and `ftm_t_k`, `ftm_k` (range, deviation). Subject k's 
 
 import zlib
 from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import chain, repeat
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from reckoning_common.errors import ReckoningError
-from reckoning_common.outputs import atomic_output
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.camera_path import FARTHEST_M, CameraPath, is_possible
-from vifit_ros.core.inputs import (
-    SAME_TIME_S,
-    CameraFrame,
-    CameraPose,
-    Detection,
-    ImuSample,
-    Input,
-    MagSample,
-    RangeSample,
-)
+from vifit_ros.core.camera_path import FARTHEST_M, CameraPath
+from vifit_ros.core.inputs import SAME_TIME_S, CameraFrame, CameraPose, ImuSample, Input, MagSample
+from vifit_ros.recordings.npz import Blocks, read_blocks, save_arrays
 from vifit_ros.recordings.recording import Recording
+from vifit_ros.recordings.spool import Spool
+from vifit_ros.recordings.walks_stream import inputs_of
 
 PHONE_PREFIX = "phone_"
-BLOCK = 128  # Samples of each sensor, on average, that are turned into inputs at once.
 IMAGE_SIZE = (1280, 720)  # Of files that name none.
+PIECE_FRAMES = 256  # A file is streamed in pieces of this many frames.
+COLUMNS = {"boxes": (5,), "imu": (9, 6), "ftm": (2, 1)}  # A file may leave out the last ones.
 
 
 @dataclass
@@ -74,122 +67,154 @@ class Walks:
 
     def recording(self) -> Recording:
         """Return the same data as a stream."""
-        gaps_s = np.diff(self.frame_t)
-        rate_hz = round(1 / float(np.median(gaps_s)), 4) if len(gaps_s) else 0.0
         phones = tuple(name for name, subject in self.subjects.items() if subject.has_phone)
+        inputs, count = partial(inputs_of, self), len(self.frame_t)
         return Recording(
-            self.name, self.camera, self._inputs, rate_hz, len(self.frame_t), self.scene, phones
+            self.name, self.camera, inputs, _rate_hz(self.frame_t), count, self.scene, phones
         )
 
-    def _inputs(self) -> Iterator[Input]:
-        """Yield by stamp, a frame after the samples of its own instant, so that it has them."""
-        sampled = [(name, s) for name, s in self.subjects.items() if s.has_phone]
-        # The first frame leads: in a replay that loops, it is what begins the new pass.
-        stamps = [np.append(self.frame_t[:1], self.frame_t[1:] + SAME_TIME_S)]
-        stamps += [t for _, subject in sampled for t in (subject.imu_t, subject.ftm_t)]
-        # Each stream keeps its own order, even where its stamps step back.
-        keys = [np.fmax.accumulate(np.nan_to_num(t, nan=-np.inf)) for t in stamps]
-        bounds = np.sort(np.concatenate([key[BLOCK::BLOCK] for key in keys]))[:: len(keys)]
-        cuts = [[0, *key.searchsorted(bounds).tolist(), len(key)] for key in keys]
-        for block in range(len(bounds) + 1):
-            parts = [slice(*cut[block : block + 2]) for cut in cuts]
-            items, at = self._frames(parts[0]), [np.repeat(keys[0][parts[0]], 2)]
-            for place, (name, subject) in enumerate(sampled):
-                inertial, ranged = parts[2 * place + 1], parts[2 * place + 2]
-                items += _inertial(name, subject.imu_t[inertial], subject.imu[inertial])
-                items += _ranges(name, subject.ftm_t[ranged], subject.ftm[ranged])
-                at += [np.repeat(keys[2 * place + 1][inertial], 2), keys[2 * place + 2][ranged]]
-            order = np.concatenate(at).argsort(kind="stable").tolist()
-            yield from filter(None, map(items.__getitem__, order))
 
-    def _frames(self, part: slice) -> list[Input | None]:
-        """Return each frame's pose, or None, and then the frame."""
-        stamps = self.frame_t[part].tolist()
-        frames: list[list[Detection]] = [[] for _ in stamps]
-        for name, subject in self.subjects.items():
-            boxes = subject.boxes[part][:, [0, 1, 3, 4, 2]]
-            seen = np.flatnonzero(np.isfinite(boxes[:, :4]).all(1))
-            for index, box in zip(seen.tolist(), boxes[seen].tolist(), strict=True):
-                frames[index].append(Detection(name, *box))
-        items: list[Input | None] = [None] * (2 * len(stamps))
-        items[1::2] = map(CameraFrame, stamps, frames)
-        if self.camera_pose is not None:
-            poses = map(CameraPose, stamps, *self.camera_pose[part].T.tolist())
-            items[::2] = (pose if is_possible(pose) else None for pose in poses)
-        return items
+def _rate_hz(frame_t: np.ndarray) -> float:
+    return round(1 / float(np.median(np.diff(frame_t))), 4) if len(frame_t) > 1 else 0.0
 
 
-def _inertial(phone: str, t: np.ndarray, imu: np.ndarray) -> list[Input | None]:
-    """Return each row's magnetometer sample, or None, and then its IMU sample."""
-    stamps = t.tolist()
-    items: list[Input | None] = [None] * (2 * len(t))
-    fields = _made(MagSample, stamps, phone, imu[:, 6:])
-    items[::2] = (sample if sample[2][0] == sample[2][0] else None for sample in fields)
-    items[1::2] = _made(ImuSample, stamps, phone, imu[:, :3], imu[:, 3:6])
-    return items
+def _spools() -> dict[str, Spool]:
+    """Return a spool for each kind of row: a frame's number or a stamp, then its columns."""
+    return {kind: Spool(1 + columns[0]) for kind, columns in COLUMNS.items()}
 
 
-def _ranges(phone: str, t: np.ndarray, ftm: np.ndarray) -> Iterator[Input]:
-    return _made(RangeSample, t.tolist(), phone, *ftm.T)
-
-
-def _made(kind: type, stamps: list[float], phone: str, *fields: np.ndarray) -> Iterator[Any]:
-    """Make samples without a call into Python for each, which would double their cost."""
-    rows = zip(stamps, repeat(phone), *(values.tolist() for values in fields))
-    return map(tuple.__new__, repeat(kind), rows)
+def _dense(seen: Iterable[np.ndarray], count: int, first: int = 0) -> np.ndarray:
+    """Return a box for each of some frames, from the rows that were spooled for them."""
+    boxes = np.full((count, 5), np.nan)
+    for rows in seen:
+        boxes[rows[:, 0].astype(int) - first] = rows[:, 1:]
+    return boxes
 
 
 def read_walks(path: Path) -> Recording:
     """Open a walks npz as a recording."""
-    return load_walks(path).recording()
+    return _WalksFile(path, PIECE_FRAMES).recording()
 
 
 def load_walks(path: Path) -> Walks:
-    """Read a walks npz, or say what is wrong with it."""
-    try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
-            return _parse(dict(file), path)
-    except (OSError, ValueError, TypeError, EOFError, BadZipFile, zlib.error) as error:
-        raise ReckoningError(f"{path} is not a readable walks npz: {error}") from None
+    """Read a whole walks npz, or say what is wrong with it."""
+    file = _WalksFile(path, None)
+    return file.piece(0, file.names)
 
 
-def _parse(arrays: dict[str, np.ndarray], path: Path) -> Walks:
-    def table(name: str, rows: int, *columns: int) -> np.ndarray:
-        values = arrays.get(name, np.empty((0, 0))).astype(float)
-        if values.size == rows == 0:
-            return np.empty((0, columns[0]))
-        if name not in arrays:
-            raise ValueError(f"it has no {name}")
-        if values.shape not in [(rows, count) for count in columns]:
-            raise ValueError(f"{name} has shape {values.shape}, expected {(rows, columns[0])}")
-        return np.pad(values, ((0, 0), (0, columns[0] - values.shape[1])), constant_values=np.nan)
+class _WalksFile:
+    """A file stores one subject after another, so its rows are first sorted into pieces of time."""
 
-    def samples(kind: str, key: str, *columns: int) -> tuple[np.ndarray, np.ndarray]:
-        stamps = arrays.get(f"{kind}_t_{key}", np.empty(0)).astype(float).ravel()
-        values = table(f"{kind}_{key}", len(stamps), *columns)
-        stamps, first = np.unique(stamps, return_index=True)
-        return stamps[np.isfinite(stamps)], values[first[np.isfinite(stamps)]]
+    def __init__(self, path: Path, piece_frames: int | None) -> None:
+        self._name, self._scene, self._spools = path.stem, path.resolve().parent.name, _spools()
+        try:
+            with (
+                path.open("rb") as stream,
+                np.lib.npyio.NpzFile(stream, allow_pickle=False) as file,
+            ):
+                self._read(file, piece_frames)
+        except (
+            OSError,
+            ValueError,
+            TypeError,
+            KeyError,
+            EOFError,
+            BadZipFile,
+            zlib.error,
+        ) as error:
+            raise ReckoningError(f"{path} is not a readable walks npz: {error}") from None
 
-    if "frame_t" not in arrays:
-        raise ValueError(f"it has no frame_t, only {', '.join(sorted(arrays)[:8])}")
-    frame_t = arrays["frame_t"].astype(float).ravel()
-    if not len(frame_t) or not np.isfinite(frame_t).all() or (np.diff(frame_t) <= 0).any():
-        raise ValueError("frame_t must hold finite, increasing stamps")
-    subjects = {
-        PHONE_PREFIX + key: Subject(
-            table(f"boxes_{key}", len(frame_t), 5),
-            *samples("imu", key, 9, 6),
-            *samples("ftm", key, 2, 1),
+    def recording(self) -> Recording:
+        """Return the file as a stream."""
+        present: dict[int, set[str]] = {}
+        phones: set[str] = set()
+        for kind, spool in self._spools.items():
+            for piece, name in spool.keys():  # noqa: SIM118
+                present.setdefault(piece, set()).add(name)
+                phones |= set() if kind == "boxes" else {name}
+
+        def inputs() -> Iterator[Input]:
+            return chain.from_iterable(
+                inputs_of(self.piece(k, [n for n in self.names if n in present.get(k, ())]), not k)
+                for k in range(len(self._ends_t) + 1)
+            )
+
+        heard, frame_t = tuple(name for name in self.names if name in phones), self._frame_t
+        return Recording(
+            self._name, self._camera, inputs, _rate_hz(frame_t), len(frame_t), self._scene, heard
         )
-        for key in (name.removeprefix("boxes_") for name in arrays if name.startswith("boxes_"))
-    }
-    poses = table("camera_pose", len(frame_t), 3) if "camera_pose" in arrays else None
-    if poses is not None and (np.abs(poses) >= FARTHEST_M).any():
-        raise ValueError("camera_pose must hold metres and radians, or NaN where it is unknown")
-    return Walks(path.stem, _camera(arrays), frame_t, subjects, path.resolve().parent.name, poses)
+
+    def piece(self, number: int, names: list[str]) -> Walks:
+        """Return one piece of time, with these subjects."""
+        part = slice(number * self._piece_frames, (number + 1) * self._piece_frames)
+        frame_t, poses = self._frame_t[part], None if self._poses is None else self._poses[part]
+
+        def samples(kind: str, name: str) -> tuple[np.ndarray, np.ndarray]:
+            rows = self._spools[kind].rows((number, name))
+            stamps, first = np.unique(rows[:, 0], return_index=True)
+            return stamps, rows[first, 1:]
+
+        subjects = {
+            name: Subject(
+                _dense(self._spools["boxes"].blocks((number, name)), len(frame_t), part.start),
+                *samples("imu", name),
+                *samples("ftm", name),
+            )
+            for name in names
+        }
+        return Walks(self._name, self._camera, frame_t, subjects, self._scene, poses)
+
+    def _read(self, file: np.lib.npyio.NpzFile, piece_frames: int | None) -> None:
+        held = set(file.files)
+        if "frame_t" not in held:
+            raise ValueError(f"it has no frame_t, only {', '.join(sorted(held)[:8])}")
+        self._frame_t = frame_t = file["frame_t"].astype(float).ravel()
+        if not len(frame_t) or not np.isfinite(frame_t).all() or (np.diff(frame_t) <= 0).any():
+            raise ValueError("frame_t must hold finite, increasing stamps")
+        self._camera, self._poses = _camera(file), None
+        self._piece_frames = step = piece_frames or len(frame_t)
+        self._ends_t = frame_t[step - 1 : -1 : step] + SAME_TIME_S
+        archive = file.zip
+        assert archive
+        if "camera_pose" in held:
+            self._poses = np.concatenate([*_table(archive, held, "camera_pose", len(frame_t), 3)])
+            if (np.abs(self._poses) >= FARTHEST_M).any():
+                raise ValueError("camera_pose must hold metres and radians, or NaN where unknown")
+        keys = [name.removeprefix("boxes_") for name in file.files if name.startswith("boxes_")]
+        self.names = [PHONE_PREFIX + key for key in keys]
+        for key, name in zip(keys, self.names, strict=True):
+            first = 0
+            for boxes in _table(archive, held, f"boxes_{key}", len(frame_t), 5):
+                seen = np.flatnonzero(~np.isnan(boxes).all(1))
+                rows = np.c_[first + seen, boxes[seen]]
+                self._spools["boxes"].sort_rows((first + seen) // step, rows, name)
+                first += len(boxes)
+            for kind in ("imu", "ftm"):
+                stamps = Blocks((0,), ())
+                if f"{kind}_t_{key}" in held:
+                    stamps = read_blocks(archive, f"{kind}_t_{key}", flat=True)
+                values = _table(archive, held, f"{kind}_{key}", stamps.shape[0], *COLUMNS[kind])
+                for t, block in zip(stamps.parts, values, strict=True):
+                    rows = np.c_[t, block][np.isfinite(t)]
+                    self._spools[kind].sort_rows(self._ends_t.searchsorted(rows[:, 0]), rows, name)
 
 
-def _camera(arrays: dict[str, np.ndarray]) -> Camera:
+def _table(
+    file: ZipFile, held: set[str], name: str, rows: int, *columns: int
+) -> Iterator[np.ndarray]:
+    """Yield an array in blocks, filled up with NaN to the first of the widths that it may have."""
+    shape, parts = read_blocks(file, name) if name in held else Blocks((0,), ())
+    if 0 in shape and not rows:
+        return
+    if name not in held:
+        raise ValueError(f"it has no {name}")
+    if shape not in [(rows, count) for count in columns]:
+        raise ValueError(f"{name} has shape {shape}, expected {(rows, columns[0])}")
+    for part in parts:
+        yield np.c_[part, np.full((len(part), columns[0] - shape[1]), np.nan)]
+
+
+def _camera(arrays: Mapping[str, np.ndarray]) -> Camera:
     def known(name: str) -> bool:
         return name in arrays and bool(np.isfinite(arrays[name]).all())
 
@@ -205,10 +230,6 @@ def _camera(arrays: dict[str, np.ndarray]) -> Camera:
     return Camera((int(width), int(height)), intrinsics, height_m, pitch_rad, roll_rad or 0.0)
 
 
-def _rows_by_name() -> "defaultdict[str, array[float]]":
-    return defaultdict(lambda: array("d"))
-
-
 class Gathered:
     """A whole recording, read once. Each magnetometer value is held until the next.
 
@@ -216,38 +237,45 @@ class Gathered:
     """
 
     def __init__(self, recording: Recording) -> None:
-        frame_t: list[float] = []
-        path, poses = CameraPath(), array("d")
-        self._boxes, self._imu, self._ftm = (_rows_by_name() for _ in range(3))
+        frame_t, path, poses = array("d"), CameraPath(), array("d")
+        self._spools = _spools()
+        boxes, imu, ftm = self._spools.values()
         fields: dict[str, tuple[float, ...]] = {}
         for item in recording.inputs():
-            if isinstance(item, CameraFrame):
+            if isinstance(item, ImuSample):
+                field_ut = fields.get(item.phone, (np.nan,) * 3)
+                imu.add(item.phone, (item.t, *item.accel, *item.gyro, *field_ut))
+            elif isinstance(item, MagSample):
+                fields[item.phone] = tuple(item.field_ut)
+            elif isinstance(item, CameraFrame):
                 for d in item.detections or ():
-                    self._boxes[d.id].extend((len(frame_t), d.x, d.y, d.depth_m, d.width, d.height))
+                    boxes.add(d.id, (len(frame_t), d.x, d.y, d.depth_m, d.width, d.height))
                 frame_t.append(item.t)
                 poses.extend(pose[1:] if (pose := path.at(item.t)) else (np.nan,) * 3)
             elif isinstance(item, CameraPose):
                 path.add(item)
-            elif isinstance(item, MagSample):
-                fields[item.phone] = tuple(item.field_ut)
-            elif isinstance(item, ImuSample):
-                field_ut = fields.get(item.phone, (np.nan,) * 3)
-                self._imu[item.phone].extend((item.t, *item.accel, *item.gyro, *field_ut))
             else:
-                self._ftm[item.phone].extend((item.t, item.range_m, item.deviation_m))
+                ftm.add(item.phone, (item.t, item.range_m, item.deviation_m))
         self.frame_t = np.array(frame_t)
         self.camera_pose = np.reshape(poses, (-1, 3)) if np.isfinite(poses).any() else None
-        self.names = list(dict.fromkeys([*recording.phones, *self._boxes, *self._imu, *self._ftm]))
+        named = [*recording.phones, *boxes.keys(), *imu.keys(), *ftm.keys()]
+        self.names: list[str] = list(dict.fromkeys(named))
 
     def subject(self, name: str) -> Subject:
         """Return one person's arrays."""
-        seen, inertial, ranges = (
-            np.reshape(np.array(rows[name]), (-1, columns))
-            for rows, columns in ((self._boxes, 6), (self._imu, 10), (self._ftm, 3))
-        )
-        boxes = np.full((len(self.frame_t), 5), np.nan)
-        boxes[seen[:, 0].astype(int)] = seen[:, 1:]
+        inertial, ranges = (self._spools[kind].rows(name) for kind in ("imu", "ftm"))
+        boxes = _dense(self._spools["boxes"].blocks(name), len(self.frame_t))
         return Subject(boxes, inertial[:, 0], inertial[:, 1:], ranges[:, 0], ranges[:, 1:])
+
+    def arrays(self, name: str) -> Iterator[tuple[str, np.ndarray | Blocks]]:
+        """Yield the same arrays by their names, to be saved."""
+        yield "boxes", _dense(self._spools["boxes"].blocks(name), len(self.frame_t))
+        for kind in ("imu", "ftm"):
+            spool = self._spools[kind]
+            count = spool.count(name)
+            yield f"{kind}_t", Blocks((count,), (rows[:, 0] for rows in spool.blocks(name)))
+            values = (rows[:, 1:] for rows in spool.blocks(name))
+            yield kind, Blocks((count, spool.columns - 1), values)
 
 
 def gather(recording: Recording) -> Walks:
@@ -256,6 +284,22 @@ def gather(recording: Recording) -> Walks:
     subjects = {name: gathered.subject(name) for name in gathered.names}
     name, camera, scene = recording.name, recording.camera, recording.scene
     return Walks(name, camera, gathered.frame_t, subjects, scene, gathered.camera_pose)
+
+
+def gather_pieces(recording: Recording, frames: int) -> Iterator[Walks]:
+    """Read a recording into arrays, so many frames at a time."""
+    inputs = recording.inputs()
+
+    def next_piece() -> Iterator[Input]:
+        count = 0
+        for item in inputs:
+            yield item
+            count += isinstance(item, CameraFrame)
+            if count == frames:
+                return
+
+    while len((walks := gather(replace(recording, inputs=next_piece))).frame_t):
+        yield walks
 
 
 def subject_keys(names: list[str]) -> list[str]:
@@ -283,15 +327,7 @@ def write_walks(recording: Recording, path: Path) -> None:
     of_subjects = (
         (f"{kind}_{key}", values)
         for key, name in zip(subject_keys(gathered.names), gathered.names, strict=True)
-        for kind, values in vars(gathered.subject(name)).items()
+        for kind, values in gathered.arrays(name)
     )
     known = ((name, np.asarray(a)) for name, a in arrays.items() if a is not None)
     save_arrays(chain(known, of_subjects), path)
-
-
-def save_arrays(arrays: Iterable[tuple[str, np.ndarray]], path: Path) -> None:
-    """Write an npz whole or not at all, holding one array at a time."""
-    with atomic_output(path) as draft, ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as file:
-        for name, values in arrays:
-            with file.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                np.save(entry, values, allow_pickle=False)
