@@ -43,6 +43,7 @@ install_executable(odom_player formerreckoning_ros.player 0)
 install_executable(vifit_node vifit_ros.node 0)
 install_executable(vifit_player vifit_ros.player 0)
 install_executable(frame_gate vifit_ros.gate 0)
+install_executable(phone_bridge vifit_ros.phone_bridge 0)
 install_executable(formerreckoning formerreckoning_ros.cli 130 bin)
 install_executable(vifit vifit_ros.cli 130 bin)
 

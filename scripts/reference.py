@@ -15,6 +15,7 @@ import yaml
 from formerreckoning_ros.core.config import PACKAGE, Config
 from reckoning_common.cli import markdown_table
 from reckoning_common.settings import Settings
+from vifit_ros.live.bridge.config import BridgeConfig
 from vifit_ros.live.config import GateConfig, NodeConfig
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
@@ -49,6 +50,7 @@ def regenerated(page: str) -> str:
     tables = {
         "odom_node": table(Config, {f.stem: yaml.safe_load(f.read_text()) or {} for f in files}),
         "vifit_node": table(NodeConfig, {}),
+        "phone_bridge": table(BridgeConfig, {}),
         "frame_gate": table(GateConfig, {}),
     }
     return GENERATED.sub(lambda found: found[1] + tables[found[2]] + found[3], page)

@@ -10,7 +10,12 @@ OF_EVERY_NODE = ("/rosout", "/parameter_events")
 
 @pytest.mark.parametrize(
     ("name", "parameters"),
-    [("odom_node", {"show_truth": True}), ("vifit_node", {}), ("frame_gate", {})],
+    [
+        ("odom_node", {"show_truth": True}),
+        ("vifit_node", {}),
+        ("phone_bridge", {"port": 0}),
+        ("frame_gate", {}),
+    ],
 )
 def test_the_page_lists_the_running_node_s_topics(name, parameters):
     section = (ROOT / "docs/reference.md").read_text().split(f"## {name}\n")[1].split("\n## ")[0]

@@ -28,6 +28,8 @@ VIFIT_ARGUMENTS: Arguments = {
     "detections_topic": ("detections", "The detector's or tracker's output."),
     "camera_info_topic": ("camera_info", "Optional sensor_msgs/CameraInfo."),
     "image_topic": ("image", "Optional sensor_msgs/Image, as the overlay's background."),
+    "bridge_address": ("", "Also start phone_bridge on this IP address; 0.0.0.0 is all."),
+    "bridge_token_file": ("", "Keeps the bridge's token, so that its URL outlasts a restart."),
     **NODE_ARGUMENTS,
     "shared_tf": ("true", "Use the global /tf and /tf_static in a namespace."),
 }
@@ -42,7 +44,7 @@ INPUTS = {
 
 
 def vifit(values: Values, defaults: Mapping[str, Any] | None = None, **given: Any) -> list[Action]:
-    """The node, and RViz if asked for. `params_file` lies between `defaults` and `given`."""
+    """The node, and what else is asked for. `params_file` lies between `defaults` and `given`."""
     given["detections_type"] = values["detections_type"]
     for name in ("camera_rate", "smoothing_delay"):
         given[name] = values[name] and float(values[name])
@@ -53,5 +55,13 @@ def vifit(values: Values, defaults: Mapping[str, Any] | None = None, **given: An
     fixed_frame = ["-f", marker_frame(values["namespace"])]
     return [
         node("vifit_node", values, parameters, topics),
+        *_bridge(values, topics),
         *rviz(share("config", "vifit.rviz"), values, parameters, arguments=fixed_frame),
     ]
+
+
+def _bridge(values: Values, topics: Mapping[str, str]) -> list[Action]:
+    if not values["bridge_address"]:
+        return []
+    given = {"address": values["bridge_address"], "token_file": values["bridge_token_file"]}
+    return [node("phone_bridge", values, parameters_of("phone_bridge", values, given), topics)]
