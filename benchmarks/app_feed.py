@@ -76,8 +76,10 @@ def _readings(item: ImuSample | MagSample | RangeSample, iphone: bool) -> dict[s
 @contextmanager
 def bridge(parameters: Mapping[str, Any] | None = None) -> Iterator[tuple[str, int]]:
     """Run the bridge on loopback, and yield its URL and process id."""
-    given = {"port": 0, **(parameters or {})}
-    with node_process("phone_bridge", given, stdout=PIPE, stderr=DEVNULL, text=True) as process:
+    given, apart = {"port": 0, **(parameters or {})}, {"/diagnostics": "bridge_diagnostics"}
+    with node_process(
+        "phone_bridge", given, apart, stdout=PIPE, stderr=DEVNULL, text=True
+    ) as process:
         assert process.stdout
         yield re.findall(r"http://\S+", process.stdout.readline())[0], process.pid
 

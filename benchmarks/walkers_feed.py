@@ -73,11 +73,14 @@ class Feed:
 
     def lost(self) -> int:
         """How many messages the node has not taken, by its own count, once it has caught up."""
-        before = -1
-        while (frames := self.frames) != before or not self._values:
-            before = frames
+        before, taken = -1, 0
+        while taken != before or not self._values:
             sleep(2.5)
-        return self.sent - sum(int(self._values[f"received: {t[1:]}"]) for t in INPUTS)
+            before, taken = (
+                taken,
+                sum(int(self._values.get(f"received: {t[1:]}", 0)) for t in INPUTS),
+            )
+        return self.sent - taken
 
     def _answer(self, data: bytes) -> None:
         seconds, nanoseconds = STAMP.unpack_from(data, len(LITTLE_ENDIAN))

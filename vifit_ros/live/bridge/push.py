@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from http import HTTPStatus
 from math import nan
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
@@ -67,6 +67,7 @@ def _printable(text: str) -> str:
 Name = Annotated[str, AfterValidator(_printable)]
 Time = Annotated[float, Field(strict=True, ge=0, lt=(2**31 - 1) * 1e9)]  # As a ROS stamp holds.
 Value = Annotated[float, Field(strict=True)] | None  # JavaScript writes NaN as null.
+Values = TypeVar("Values")
 
 
 class _Envelope(TypedDict):
@@ -95,9 +96,13 @@ class _Range(TypedDict):
     responder: NotRequired[Name]
 
 
+class _Reading(TypedDict, Generic[Values]):
+    time: Time
+    values: Values
+
+
 def _readings_of(values: Any) -> TypeAdapter[Any]:
-    reading = TypedDict("Reading", {"time": Time, "values": values})  # type: ignore[misc]  # noqa: UP013
-    return TypeAdapter(list[reading])
+    return TypeAdapter(list[_Reading[values]])
 
 
 _NAME, _ENVELOPE, _RANGES = TypeAdapter[str](Name), TypeAdapter(_Envelope), _readings_of(_Range)
