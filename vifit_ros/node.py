@@ -28,6 +28,7 @@ from vifit_ros.core.inputs import CameraFrame, Input
 from vifit_ros.core.outputs import Frame
 from vifit_ros.live.config import NodeConfig
 from vifit_ros.live.display import Display
+from vifit_ros.live.phone_input import PhoneInput
 from vifit_ros.live.silence import PERIOD_S, Silence
 from vifit_ros.recordings import message_types as types
 from vifit_ros.recordings.detections import from_yolo
@@ -74,10 +75,12 @@ class VifitNode(SettingsNode):
         self.create_subscription(TFMessage, "/tf_static", intake.transforms, qos.TF_STATIC)
         self.create_subscription(TFMessage, "/tf", self._take_moving, qos.SAMPLED, raw=True)
         self.create_subscription(CameraInfo, "camera_info", self._take_info, self._qos, raw=True)
-        self._mag = self._listen(MagneticField, "imu/mag", types.MAGNETIC_FIELD, intake.mag)
-        self._ftm = self._listen(FtmRange, "ftm", types.FTM_RANGE, intake.ftm)
+        self._mag = self._listen_to_phones(
+            MagneticField, "imu/mag", types.MAGNETIC_FIELD, intake.mag
+        )
+        self._ftm = self._listen_to_phones(FtmRange, "ftm", types.FTM_RANGE, intake.ftm)
         self._detections = self._listen_to_detector()
-        self._imu = self._listen(Imu, "imu", types.IMU, intake.imu)
+        self._imu = self._listen_to_phones(Imu, "imu", types.IMU, intake.imu)
         self.create_service(Empty, "~/reset", self._serve_reset)
         self.create_timer(PERIOD_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._diagnostics = Diagnostics(self, self._each_second)
@@ -98,39 +101,36 @@ class VifitNode(SettingsNode):
             f"ready: {self._imu.topic} and {self._detections.topic} -> {self._filled.topic_name}"
         )
 
-    def _listen(
+    def _listen_to_phones(
         self, kind: type, topic: str, name: str, read: Callable[[Any], Input | None]
-    ) -> InputWatch:
-        return self._watch(kind, topic, partial(types.decode, message_type=name), read)
+    ) -> PhoneInput:
+        take = partial(self._take, partial(types.decode, message_type=name), read)
+        return PhoneInput(self, kind, topic, take, self._qos, self._config.phone_timeout)
 
     def _listen_to_detector(self) -> InputWatch:
-        read = self._intake.detections
+        kind, decode = self._detector_type()
+        take = partial(self._take, decode, self._intake.detections)
+        return InputWatch.subscribe(self, kind, "detections", take, self._qos, MISSING_CAMERA_S)
+
+    def _detector_type(self) -> tuple[type, Callable[[bytes], Any]]:
         if self._config.detections_type == "vision_msgs":
-            return self._listen(Detection2DArray, "detections", types.DETECTIONS, read)
+            return Detection2DArray, partial(types.decode, message_type=types.DETECTIONS)
         try:
             kind = import_module("yolo_msgs.msg").DetectionArray
         except ImportError:
             raise ReckoningError("detections_type is yolo_msgs, which is not sourced") from None
         deserialize = import_module("rclpy.serialization").deserialize_message
-        return self._watch(kind, "detections", lambda d: from_yolo(deserialize(d, kind)), read)
+        return kind, lambda data: from_yolo(deserialize(data, kind))
 
-    def _watch(
-        self,
-        kind: type,
-        topic: str,
-        decode: Callable[[bytes], Any],
-        read: Callable[[Any], Input | None],
-    ) -> InputWatch:
-        def take(data: bytes) -> None:
-            self._silence.broken = True
-            if (item := read(decode(data))) is not None:
-                now_s = self._silence.arrival_s(self._now_s())
-                if isinstance(item, CameraFrame):
-                    self._add_poses()
-                self._add((item, now_s))
-
-        timeout_s = MISSING_CAMERA_S if topic == "detections" else self._config.phone_timeout
-        return InputWatch.subscribe(self, kind, topic, take, self._qos, timeout_s)
+    def _take(
+        self, decode: Callable[[bytes], Any], read: Callable[[Any], Input | None], data: bytes
+    ) -> None:
+        self._silence.broken = True
+        if (item := read(decode(data))) is not None:
+            now_s = self._silence.arrival_s(self._now_s())
+            if isinstance(item, CameraFrame):
+                self._add_poses()
+            self._add((item, now_s))
 
     def _take_moving(self, data: bytes) -> None:
         self._intake.moving_transforms(data, partial(types.decode, message_type=types.TF))
@@ -195,6 +195,8 @@ class VifitNode(SettingsNode):
 
     def _each_second(self) -> Health:
         self._display.follow_watchers()
+        for phones in (self._imu, self._mag, self._ftm):
+            phones.follow_publishers()
         health = Health(warnings=self._intake.warnings() + self._backlog.complaint())
         health.warnings += filter(None, [self._display.warning])
         if silence := self._imu.silence():

@@ -12,7 +12,7 @@ SENSOR = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT
 LOSSLESS = QoSProfile(history=HistoryPolicy.KEEP_ALL)
 # Reliable, which matches any subscriber. Nav2 asks for it.
 OUTPUT = QoSProfile(depth=1000)
-# As OUTPUT, for many phones whose batches of a second may all come at once.
+# Reliable, and deep enough for many phones whose batches of a second may all come at once.
 BATCHES = QoSProfile(depth=QUEUE_DEPTH)
 # For requests, and for large messages of which only the newest matters.
 LATEST = QoSProfile(depth=10)

@@ -11,6 +11,9 @@ from sensor_msgs.msg import Imu, MagneticField
 
 from formerreckoning_ros.msg import FtmRange
 from reckoning_common.ros import qos
+from vifit_ros.core.inputs import ImuSample
+from vifit_ros.recordings.convert import to_message
+from vifit_ros.recordings.message_types import IMU, encode
 
 PHONES = 30
 
@@ -53,8 +56,34 @@ def test_thirty_phones_that_push_at_one_moment_lose_nothing_on_the_way_into_vifi
             return next((values(r) for r in reports if r.name.endswith("vifit_node")), {})
 
         vifit.wait(counts, "the node")
+        for _ in range(5):  # Both nodes report, so it has then looked at its publishers twice.
+            vifit.status()
         vifit.settle()
         bodies = [body(android(0, 100), f"phone {k}") for k in range(PHONES)]
         assert set(pool.map(post, [url_of(bridge)] * PHONES, bodies)) == {(200, "ok\n")}
         all_of = {f"received: {topic}": str(100 * PHONES) for topic in ("imu", "imu/mag")}
         vifit.wait(lambda: all_of.items() <= counts().items(), "every sample")
+
+
+def test_vifit_s_reader_follows_what_its_publishers_offer_and_takes_each_message_once():
+    with running("vifit_node") as node:
+        probe, sent = node.probe, []
+
+        def send_until(publisher, reliability):
+            def is_so():
+                sent.append(ImuSample(100 + len(sent) / 100, "a", (0, 0, 9.8), (0, 0, 0)))
+                publisher.publish(encode(to_message(sent[-1])[1], IMU))
+                readers = probe.get_subscriptions_info_by_topic(publisher.topic_name)
+                return [reader.qos_profile.reliability for reader in readers] == [reliability]
+
+            node.wait(is_so, f"a reader that is {reliability.name}")
+
+        reliable = probe.create_publisher(Imu, "imu", qos.BATCHES)
+        careless = node.publisher(Imu, "imu", qos.SENSOR)
+        node.wait(lambda: "ready:" in node.log(), "the node")
+        node.settle()
+        probe.destroy_publisher(careless)
+        send_until(reliable, qos.BATCHES.reliability)
+        careless = probe.create_publisher(Imu, "imu", qos.SENSOR)
+        send_until(reliable, qos.SENSOR.reliability)
+        node.wait(lambda: values(node.status())["received: imu"] == str(len(sent)), "each once")
