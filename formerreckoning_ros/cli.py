@@ -178,7 +178,10 @@ def train(
     params_file: ParamsFile = None,
     assignments: SetOption = None,
 ) -> None:
-    """Fit the settings and the network to your vehicle."""
+    """Fit the settings and the network to your vehicle.
+
+    It takes up to 3,000,000 IMU samples in all, which is eight hours at 100 Hz.
+    """
     from formerreckoning_ros.commands.train import train_model
 
     options = {"seed": seed, "resume": resume, "from_scratch": from_scratch}

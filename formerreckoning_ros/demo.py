@@ -14,7 +14,7 @@ from formerreckoning_ros.core.estimate import POSITION
 from formerreckoning_ros.evaluation.methods import DriveResult
 from formerreckoning_ros.evaluation.metrics import compare
 from formerreckoning_ros.evaluation.plots import trajectory_figure
-from formerreckoning_ros.evaluation.summary import score_table
+from formerreckoning_ros.evaluation.summary import figures_of, score_table
 from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.live.messages import read_odometry
 from formerreckoning_ros.recordings import Recording, open_recording
@@ -74,7 +74,7 @@ def demo(
     else:
         comparison = compare(Trajectory.from_estimates([rows]), true_path)
         result = DriveResult(recording.name, {"live node": comparison})
-        print(format_table(*score_table([result]), labels=2))
+        print(format_table(*score_table({result.name: figures_of(result)}), labels=2))
         figure = trajectory_figure(result)
     picture = out / f"{recording.name}.png"
     with atomic_output(picture, overwrite=True) as draft:

@@ -8,8 +8,8 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from statistics import mode
@@ -24,6 +24,7 @@ Place = Path | zipfile.Path  # of a file or a folder, on disk or in an archive
 
 SEPARATORS = (",", ";", "\t", "|", " ")  # a space stands for any run of white space
 SAMPLE_LINES, BLOCK_LINES = 200, 32768
+OVERLAP_LINES = 2048  # that each window of a table shares with the next
 _NUMBER = re.compile(r"[-+]?(\d[\d.,'\xa0\u202f]*(?<!,)|[.,]\d+)(e[-+]?\d+)?|-?nan|-?inf", re.I)
 _JOINED_NUMBERS = re.compile(r"[-+\d.,e]*([\s;|]+[-+\d.,e]+)+")
 _NO_CONTENT = re.compile(r'[\s,;|"\x1a]*')
@@ -42,6 +43,19 @@ class Table:
     first_line: int
     first_row: tuple[str, ...]
     title: str  # all that stands above the data
+    window: Mapping[int, str] | None = field(default=None, repr=False)  # if only these lines count
+
+    def windows(self) -> Iterator["Table"]:
+        """Yield overlapping stretches of the table; a short table is its only window."""
+        lines, window = self._lines(), dict[int, str]()
+        while more := dict(islice(lines, BLOCK_LINES - len(window))):
+            yield replace(self, window=(window := window | more))
+            window = dict(islice(window.items(), BLOCK_LINES - OVERLAP_LINES, None))
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        if self.window is not None:
+            return iter(self.window.items())
+        return (x for x in text_lines(self.path, self.first_line) if not _COMMENT.match(x[1]))
 
     def numbers(self, columns: Sequence[int] | None = None) -> np.ndarray:
         """Return whole columns (by default all), as (rows, columns). A missing value is NaN."""
@@ -51,7 +65,7 @@ class Table:
         """Return a DataFrame of some columns, by line number. Only `ragged` rows may be long."""
         import pandas as pd  # slow to import
 
-        lines = (x for x in text_lines(self.path, self.first_line) if not _COMMENT.match(x[1]))
+        lines = self._lines()
         head, blocks = self.separator.join(map(str, range(self.width + 1))), []
         while block := dict(islice(lines, BLOCK_LINES)):
             if stray := [number for number, line in block.items() if line.count('"') % 2]:

@@ -66,7 +66,7 @@ def _check_live(topic: str | None, seconds: float, config: Config) -> tuple[str,
     pace = pace_fault(live.imu[:, 0], np.linspace(0, seconds, len(live.imu)))
     drive = Recording.from_arrays(live.topic, live.imu, mount=live.mount)
     drive = replace(drive, imu_frame=frames[0] if frames else "", stamp_fault=pace)
-    findings = check_imu(live.imu, drive, config)
+    findings = check_imu(drive, config)
     if len(frames) > 1 or live.publishers > 1:
         text = (
             f"{live.publishers} publishers, frames {', '.join(frames)}: give each IMU its own topic"
@@ -80,7 +80,7 @@ def _check_recording(request: Request, path: Path, config: Config) -> Findings:
     if others:
         raise ReckoningError(f"{path.parent}: holds {1 + len(others)} recordings; name one of them")
     if not is_bag(path):
-        return _check_opened(request.open(path, config, stored_twists=True), config)
+        return check_imu(request.open(path, config, stored_twists=True), config)
     with BagReader(path) as bag:
         imu = bag.find_topic(IMU_TYPE, name=request.reading.get("imu_topic"), option="--imu-topic")
         truth, poses = find_truth(bag, None), bag.topics_of(*POSE_FLOATS, FIX_TYPE)
@@ -94,10 +94,10 @@ def _check_recording(request: Request, path: Path, config: Config) -> Findings:
     reading = guessed | request.reading
     recording = replace(request, reading=reading).open(path, config)
     try:
-        findings = _check_opened(recording, config)
+        findings = check_imu(recording, config)
     except OtherClockError as error:
         del reading["wheel_topic"]
-        findings = _check_opened(replace(request, reading=reading).open(path, config), config)
+        findings = check_imu(replace(request, reading=reading).open(path, config), config)
         findings.add("warn", "wheels", str(error))
     findings.lines.insert(0, ("ok", "topic", f"{imu.name}, frame {recording.imu_frame!r}"))
     for subject, topics in (("wheel", wheels), ("command", commands)):
@@ -108,11 +108,6 @@ def _check_recording(request: Request, path: Path, config: Config) -> Findings:
     offer = f"for --truth: {_names(poses)}" if poses else "none"
     findings.add("ok", "truth", truth.name if isinstance(truth, Topic) else offer)
     return findings
-
-
-def _check_opened(recording: Recording, config: Config) -> Findings:
-    rows = np.concatenate(list(recording.logged())) if recording.logged else recording.load().imu
-    return check_imu(rows, recording, config)
 
 
 def _names(topics: list[Topic]) -> str:

@@ -6,12 +6,12 @@ from typing import Any
 
 from formerreckoning_ros.commands.request import Request
 from formerreckoning_ros.core.config import Config
-from formerreckoning_ros.core.estimate import Mount
 from formerreckoning_ros.recordings import Recording
 from formerreckoning_ros.recordings.convert import write_recording
 from formerreckoning_ros.recordings.sources import recording_name
 from reckoning_common.cli import progress
 from reckoning_common.outputs import refuse_existing
+from reckoning_common.parallel import in_parallel
 
 
 def convert_all(request: Request, out: Path) -> None:
@@ -21,13 +21,16 @@ def convert_all(request: Request, out: Path) -> None:
     bags = [out / recording_name(path) if several else out for path in request.paths]
     for bag in bags:
         refuse_existing(bag)
-    for path, bag in zip(request.paths, bags, strict=True):
+
+    def convert(job: tuple[Path, Path]) -> str:
+        path, bag = job
         recording = request.open(path, config, stored_twists=True)
         if config.imu_mount_rpy or config.imu_mount_xyz:
-            known = recording.mount or Mount()
-            mount = Mount(config.imu_mount_rpy or known.rpy, config.imu_mount_xyz or known.xyz)
-            recording = replace(recording, mount=mount)
-        _write(recording, bag, config.base_link_frame)
+            recording = replace(recording, mount=config.mounting(recording.mount))
+        return _write(recording, bag, config.base_link_frame)
+
+    for line in in_parallel(convert, list(zip(request.paths, bags, strict=True))):
+        print(line, flush=True)
 
 
 def simulate_bag(vehicle: Any, duration_s: float, seed: int, out: Path) -> None:
@@ -40,10 +43,10 @@ def simulate_bag(vehicle: Any, duration_s: float, seed: int, out: Path) -> None:
         recording = simulate("differential", duration_s, seed, scenario=Scenario())
     else:
         recording = simulate(vehicle, duration_s, seed)
-    _write(recording, out, Config().base_link_frame)
+    print(_write(recording, out, Config().base_link_frame))
 
 
-def _write(recording: Recording, bag: Path, base_frame: str) -> None:
+def _write(recording: Recording, bag: Path, base_frame: str) -> str:
     with progress(recording.name, recording.samples) as advance:
         count = write_recording(recording, bag, base_frame, advance)
-    print(f"{recording.name}: {count} IMU messages -> {bag}")
+    return f"{recording.name}: {count} IMU messages -> {bag}"

@@ -9,20 +9,20 @@ import numpy as np
 from formerreckoning_ros.commands.request import Request
 from formerreckoning_ros.core.config import Config, load_config
 from formerreckoning_ros.core.start import SPEED_STD
-from formerreckoning_ros.evaluation.methods import (
-    SAVED,
-    DriveResult,
-    compare_with_truth,
-    evaluate_drive,
-    method_configs,
-    true_trajectory,
+from formerreckoning_ros.evaluation.methods import DriveResult, evaluate_drive, evaluate_saved
+from formerreckoning_ros.evaluation.offline import estimate_each
+from formerreckoning_ros.evaluation.summary import (
+    DriveSummary,
+    picture_path,
+    score_table,
+    summarised,
+    write_report,
 )
-from formerreckoning_ros.evaluation.summary import picture_path, score_table, write_report
-from formerreckoning_ros.evaluation.trajectory import Trajectory
 from formerreckoning_ros.recordings.sources import read_poses, recording_name
 from reckoning_common.cli import format_table, progress
 from reckoning_common.errors import ReckoningError
 from reckoning_common.outputs import refuse_existing, refuse_inputs
+from reckoning_common.parallel import in_parallel
 from reckoning_common.report import REPORT_FILES, refuse_existing_report
 
 log = logging.getLogger(__name__)
@@ -42,21 +42,22 @@ def evaluate_all(
     if saved and saved.is_file() and len(names) > 1:
         raise ReckoningError("--estimate: several recordings need a folder with a NAME.tum each")
     config, model = (Config.build(request.chosen), None) if saved else load_config(request.chosen)
-    results = []
-    for path, name in zip(request.paths, names, strict=True):
-        recording = request.open(path, config)
-        truth = true_trajectory(recording)
-        if saved:
-            estimate = Trajectory.from_truth(read_poses(saved, name))
-            comparison = compare_with_truth(estimate, truth, recording, from_s[name])
-            results.append(DriveResult(name, {SAVED: comparison}))
-            continue
-        start = request.start(recording)
-        with progress(name, (recording.samples or 0) * len(method_configs(config))) as advance:
-            results.append(evaluate_drive(recording, config, model, start, from_s[name], advance))
-        _warn_of_unfit_settings(results[-1], config, request.from_truth)
 
-    print(format_table(*score_table(results), labels=2))
+    def evaluate(path: Path) -> DriveSummary:
+        recording, name = request.open(path, config), recording_name(path)
+        if saved:
+            return summarised(evaluate_saved(recording, read_poses(saved, name), from_s[name]))
+        start = request.start(recording)
+        with progress(name, recording.samples) as advance:
+            result = evaluate_drive(recording, config, model, start, from_s[name], advance)
+        _warn_of_unfit_settings(result, config, request.from_truth)
+        return summarised(result)
+
+    if saved:
+        summaries = list(in_parallel(evaluate, request.paths))
+    else:
+        summaries = list(estimate_each(evaluate, request.paths, config, model))
+    print(format_table(*score_table({each.name: each.figures for each in summaries}), labels=2))
     described = request.provenance(*request.paths) | {"score_from": score_from}
     if saved:
         conditions = f"The poses in {saved}, scored against each recording's truth."
@@ -64,7 +65,7 @@ def evaluate_all(
     else:
         conditions = _conditions(request, config)
         described |= {"settings": config.model_dump(mode="json")}
-    print(f"\nreport: {write_report(results, out, conditions, described, overwrite)}")
+    print(f"\nreport: {write_report(summaries, out, conditions, described, overwrite)}")
 
 
 def _refuse_existing(out: Path, names: list[str]) -> None:

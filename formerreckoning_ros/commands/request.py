@@ -10,11 +10,9 @@ from typing_extensions import Self
 
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import (
-    ACCEL,
     ACCEL_UNITS,
     GYRO_UNITS,
     Start,
-    plainly_in_g,
 )
 from formerreckoning_ros.core.migrations import without_retired
 from formerreckoning_ros.recordings import Recording, find_recordings, open_recording
@@ -91,12 +89,7 @@ class Request:
         recording = open_recording(path, stored_twists=stored_twists, **options)
         if recording.mount_advice and not config.imu_mount_rpy:
             log.warning("%s: %s", recording.name, recording.mount_advice)
-        if not self.converts_from:
-            return recording
-        if not accel and plainly_in_g(next(recording.chunks()).imu[:, ACCEL]):
-            log.warning("%s: the accelerometer is in g and is converted", recording.name)
-            accel = ACCEL_UNITS["g"]
-        return recording if gyro == (accel or 1.0) else recording.scaled(gyro, accel or 1.0)
+        return recording.in_si(stated) if self.converts_from else recording
 
     def start(self, recording: Recording) -> Start | None:
         """Return the state that `--init` asks for; None is rest."""

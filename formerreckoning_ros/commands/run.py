@@ -9,7 +9,12 @@ from formerreckoning_ros.commands.request import NODE_NAME, Request
 from formerreckoning_ros.core.config import Config, load_config
 from formerreckoning_ros.core.estimate import POSITION, STAMP
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.evaluation.offline import stream_estimates, warn_of_faults
+from formerreckoning_ros.evaluation.offline import (
+    STARTING,
+    estimate_each,
+    stream_estimates,
+    warn_of_faults,
+)
 from formerreckoning_ros.recordings.results import result_path, write_results
 from formerreckoning_ros.recordings.sources import recording_name
 from reckoning_common.cli import print_error, progress
@@ -22,13 +27,19 @@ from reckoning_common.run_record import recorded_run
 def run_all(request: Request, out: Path, kinds: list[str], overwrite: bool) -> bool:
     """Run every input, going on past bad ones. Return whether all succeeded."""
     config, model = load_config(request.chosen)
-    succeeded = True
-    for path in request.paths:
+
+    def run(path: Path) -> str | None:
         try:
-            print(_run_one(request, path, config, model, out, kinds, overwrite), flush=True)
+            return _run_one(request, path, config, model, out, kinds, overwrite)
         except (ReckoningError, OSError) as error:
             print_error(error)
-            succeeded = False
+            return None
+
+    succeeded = True
+    for line in estimate_each(run, request.paths, config, model):
+        if line:
+            print(line, flush=True)
+        succeeded &= bool(line)
     return succeeded
 
 
@@ -47,7 +58,7 @@ def _run_one(
     refuse_inputs([*results, record], request.files_read())
     with recorded_run(results, record, origin, config, NODE_NAME, overwrite):
         recording = request.open(path, config).begun()
-        with progress("starting (the first run compiles the filter)", None):
+        with progress(STARTING, None):
             estimator = Estimator(config, model, recording.mount, request.start(recording))
         count, first, last = 0, np.empty(0), np.empty(0)
         with (

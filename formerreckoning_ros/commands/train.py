@@ -6,6 +6,7 @@ from typing import Any
 
 from formerreckoning_ros.commands.request import Request
 from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.training.teacher import within_limit
 from reckoning_common.cli import require_training_packages
 from reckoning_common.errors import ReckoningError
 from reckoning_common.outputs import refuse_existing
@@ -17,7 +18,7 @@ def train_model(request: Request, out: Path, options: Mapping[str, Any]) -> None
     if options["minutes"] is not None and not options["minutes"] > 0:
         raise ReckoningError("--minutes must be positive")
     config = Config.build(request.chosen)
-    recordings = [request.open(path, config, stored_twists=True) for path in request.paths]
+    recordings = within_limit(request.open(p, config, stored_twists=True) for p in request.paths)
     require_training_packages()
     from formerreckoning_ros.training.train import TrainOptions, train
 

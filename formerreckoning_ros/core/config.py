@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 from pydantic import Field
 
-from formerreckoning_ros.core.estimate import STANDARD_GRAVITY
+from formerreckoning_ros.core.estimate import STANDARD_GRAVITY, Mount
 from formerreckoning_ros.core.migrations import migrated, without_retired
 from reckoning_common.model_file import ModelFile
 from reckoning_common.settings import Device, Settings
@@ -118,6 +118,11 @@ class Config(Settings):
     def car(self) -> bool:
         """Whether the vehicle steers, sways and changes speed as a road car does."""
         return self.preset != "robot"
+
+    def mounting(self, from_tf: Mount | None) -> Mount:
+        """The IMU's mounting: these settings win over TF."""
+        known = from_tf or Mount()
+        return Mount(self.imu_mount_rpy or known.rpy, self.imu_mount_xyz or known.xyz)
 
 
 @cache

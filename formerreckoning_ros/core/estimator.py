@@ -171,9 +171,8 @@ class Estimator:
         return out[: pipeline.advance_by_wheels(self._state, self._settings, until, out)]
 
     def _mounting(self) -> tuple[np.ndarray, np.ndarray]:
-        config, mount = self.config, self._mount or Mount()
-        rotation = from_rpy(*(config.imu_mount_rpy or mount.rpy))
-        return np.array(rotation), np.array(config.imu_mount_xyz or mount.xyz)
+        mount = self.config.mounting(self._mount)
+        return np.array(from_rpy(*mount.rpy)), np.array(mount.xyz)
 
     def _clear(self, *parts: str) -> None:
         for name in parts:

@@ -17,7 +17,6 @@ from formerreckoning_ros.core.estimate import (
     GYRO,
     GYRO_UNITS,
     Fault,
-    Mount,
     plainly_in_g,
 )
 from formerreckoning_ros.core.estimator import Estimator
@@ -33,13 +32,13 @@ from formerreckoning_ros.evaluation.rest import (
     is_still,
     shake_of,
 )
-from formerreckoning_ros.recordings.recording import Recording
+from formerreckoning_ros.evaluation.survey import StampTally, Survey
+from formerreckoning_ros.recordings.recording import NO_TWISTS, Recording
 from reckoning_common.frames import rpy_of
 
 Level = Literal["ok", "warn", "FAIL"]
 
 SLOWEST_HZ = 19.0  # the estimator is made for 20 Hz and up
-GAP_PERIODS = 2.5
 LONG_GAP_S = 0.25  # a turn can begin and end unseen
 MOST_TILT_DEG = 30.0  # steeper than a vehicle drives on average
 # The faults that only a run shows, and that are the sensors' own.
@@ -73,16 +72,17 @@ class Findings:
         self.add("FAIL" if fault.is_error else "warn", subject, str(fault))
 
 
-def check_imu(rows: np.ndarray, drive: Recording, config: Config) -> Findings:
-    """Judge IMU rows as they were logged. `drive` has them in order, with all else."""
+def check_imu(drive: Recording, config: Config) -> Findings:
+    """Judge a drive's IMU rows as they were logged."""
     findings = Findings()
-    finite = rows[np.isfinite(rows).all(axis=1)]
-    if len(finite) < len(rows):
-        findings.add("warn", "values", f"{len(rows) - len(finite)} samples are NaN or infinite")
+    survey = Survey(drive.logged() if drive.logged else (chunk.imu for chunk in drive.chunks()))
+    finite = survey.rows
+    if survey.not_finite:
+        findings.add("warn", "values", f"{survey.not_finite} samples are NaN or infinite")
     if len(finite) < LEAST_SAMPLES:
         findings.add("FAIL", "rate", f"only {len(finite)} usable samples")
         return findings
-    rate_hz = _check_stamps(findings, finite[:, 0])
+    rate_hz = _check_stamps(findings, survey.stamps)
     if drive.stamp_fault:
         findings.lines = [line for line in findings.lines if line[:2] != ("ok", "stamps")]
         findings.add_fault("stamps", drive.stamp_fault)
@@ -99,11 +99,16 @@ def check_imu(rows: np.ndarray, drive: Recording, config: Config) -> Findings:
         finite = finite[np.diff(finite[:, 1:], axis=0, prepend=np.nan).any(axis=1)]
     if sound and len(finite) >= LEAST_SAMPLES:
         mirrored = bool(kinds & {faults.OPPOSITE_TO_WHEELS, faults.OPPOSITE_TO_COMMANDS})
-        _check_mounting(findings, finite, drive, config, mirrored)
+        heard = (survey.during(chunk.wheel) for chunk in drive.chunks()) if rate_hz else ()
+        wheel = np.concatenate([NO_TWISTS, *heard])
+        _check_mounting(findings, finite, wheel, drive, config, mirrored)
         if preset := findings.settings.get("preset"):
             config, _ = load_config({"preset": preset, "use_network": False})
         if rate_hz:
-            _check_rest(findings, finite, drive.load().wheel, rate_hz, config)
+            _check_rest(findings, finite, wheel, rate_hz, config)
+    if not survey.is_whole:
+        text = f"units, mounting and noise are from {len(survey.rows)} samples across the recording"
+        findings.add("ok", "sampled", text)
     return findings
 
 
@@ -116,30 +121,28 @@ def _run(drive: Recording, config: Config) -> list[Fault]:
     return [fault for fault in own if fault.kind != faults.NO_WHEELS or fault.share > 0.05]
 
 
-def _check_stamps(findings: Findings, t: np.ndarray) -> float | None:
-    steps, distinct = np.diff(t), np.diff(np.unique(t))
-    if 2 * len(distinct) < len(steps):
-        text = f"{len(distinct) + 1} distinct stamps in {len(t)} samples: stamp every header"
+def _check_stamps(findings: Findings, t: StampTally) -> float | None:
+    if 2 * (t.distinct - 1) < t.count - 1:
+        text = f"{t.distinct} distinct stamps in {t.count} samples: stamp every header"
         findings.add("FAIL", "stamps", text)
         return None
-    # Drivers that read in bursts have a tiny median step; the longest steps are the gaps.
-    period_s = float(np.mean(distinct[distinct <= 3 * np.quantile(distinct, 0.95)]))
-    rate = f"{1 / period_s:.1f} Hz, {len(t)} samples over {np.ptp(t):.1f} s"
-    slow = 1 / period_s < SLOWEST_HZ
+    rate_hz = float(t.periods / t.periods_s)
+    rate = f"{rate_hz:.1f} Hz, {t.count} samples over {t.last_s - t.first_s:.1f} s"
+    slow = rate_hz < SLOWEST_HZ
     findings.add("warn" if slow else "ok", "rate", rate + ("; 20 Hz or more is needed" * slow))
-    repeats, back = np.count_nonzero(steps == 0), np.count_nonzero(steps < 0)
-    if repeats or back:
-        text = f"{repeats} repeat and {back} step back (by up to {abs(min(steps.min(), 0)):.3f} s)"
+    if t.repeats or t.steps_back:
+        text = (
+            f"{t.repeats} repeat and {t.steps_back} step back (by up to {t.furthest_back_s:.3f} s)"
+        )
         findings.add("warn", "stamps", f"{text}; the node drops such samples")
     else:
         findings.add("ok", "stamps", "always advance")
-    gaps = distinct[distinct > GAP_PERIODS * period_s]
-    if len(gaps):
-        text = f"{len(gaps)}, the longest {gaps.max():.3f} s, {gaps.sum():.2f} s in all"
-        findings.add("warn" if gaps.max() > LONG_GAP_S else "ok", "gaps", text)
+    if t.gaps:
+        text = f"{t.gaps}, the longest {t.longest_gap_s:.3f} s, {t.gaps_s:.2f} s in all"
+        findings.add("warn" if t.longest_gap_s > LONG_GAP_S else "ok", "gaps", text)
     else:
         findings.add("ok", "gaps", "none")
-    return 1 / period_s
+    return rate_hz
 
 
 def _in_si(findings: Findings, rows: np.ndarray, config: Config) -> tuple[np.ndarray, bool]:
@@ -171,7 +174,12 @@ def _in_si(findings: Findings, rows: np.ndarray, config: Config) -> tuple[np.nda
 
 
 def _check_mounting(
-    findings: Findings, rows: np.ndarray, drive: Recording, config: Config, mirrored: bool
+    findings: Findings,
+    rows: np.ndarray,
+    wheel: np.ndarray,
+    drive: Recording,
+    config: Config,
+    mirrored: bool,
 ) -> None:
     """If the gyro is `mirrored`, the curves say nothing of which way is forward."""
     mount, frame = drive.mount, drive.imu_frame
@@ -189,7 +197,7 @@ def _check_mounting(
     else:
         findings.add("ok" if config.imu_mount_rpy or name == "+z" else "warn", "TF", f"no {link}")
     source = "imu_mount_rpy" if config.imu_mount_rpy else "TF" if mount else "x forward, z up"
-    rotation = Rotation.from_euler("xyz", config.imu_mount_rpy or (mount or Mount()).rpy)
+    rotation = Rotation.from_euler("xyz", config.mounting(mount).rpy)
     tilt_deg = math.degrees(math.acos(np.clip(rotation.apply(up)[2], -1, 1)))
     tilted = tilt_deg > MOST_TILT_DEG
     if tilted:
@@ -197,7 +205,7 @@ def _check_mounting(
         if off_deg > MOST_TILT_DEG / 2:
             rotation = _levelled(rotation, up)
     yaw, speed_mps = (None, 0.0) if mirrored else from_curves(rows, rotation)
-    if not mirrored and len(wheel := drive.load().wheel):
+    if not mirrored and len(wheel):
         by_wheels = from_wheels(rows, rotation, wheel)
         yaw = by_wheels if by_wheels is not None or (wheel[:, 1] < -0.05).any() else yaw
     if speed_mps > config.max_speed and config.preset == "robot":

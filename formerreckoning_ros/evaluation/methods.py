@@ -1,17 +1,21 @@
 """The whole system beside its baselines, on one drive."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-
-import numpy as np
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from formerreckoning_ros.core.config import Config, without_network
 from formerreckoning_ros.core.estimate import Start
 from formerreckoning_ros.core.estimator import Estimator
 from formerreckoning_ros.evaluation.metrics import Comparison, compare
-from formerreckoning_ros.evaluation.offline import stream_estimates, warn_of_faults
+from formerreckoning_ros.evaluation.offline import (
+    feed,
+    require_sound,
+    warn_of_faults,
+    with_commands,
+)
+from formerreckoning_ros.evaluation.thinning import ThinnedEstimate, thinned_truth
 from formerreckoning_ros.evaluation.trajectory import Trajectory
-from formerreckoning_ros.recordings.recording import Recording
+from formerreckoning_ros.recordings.recording import NO_TWISTS, Recording, Truth
 from reckoning_common.errors import ReckoningError
 from reckoning_common.model_file import ModelFile
 
@@ -42,13 +46,13 @@ def method_configs(config: Config) -> dict[str, Config]:
 
 def true_trajectory(recording: Recording) -> Trajectory:
     """Return a recording's truth, which it must have."""
-    truth = recording.truth()
+    truth = thinned_truth(map(Trajectory.from_truth, recording.stream_truth()))
     if truth is None or len(truth.t) < 2:
         raise ReckoningError(
             f"{recording.name}: no truth found; name it with --truth "
             "(a topic, tf:FRAME or a TUM file; `formerreckoning check` lists the topics)"
         )
-    return Trajectory.from_truth(truth)
+    return truth
 
 
 def compare_with_truth(
@@ -57,6 +61,16 @@ def compare_with_truth(
     """Score base_link's poses at the point of the vehicle that the recording's truth follows."""
     offset = recording.truth_offset if truth.quaternion is None else None
     return compare(estimate.of_point(offset), truth, from_s)
+
+
+def evaluate_saved(recording: Recording, poses: Iterable[Truth], from_s: float) -> DriveResult:
+    """Score poses that were estimated before."""
+    truth = true_trajectory(recording)
+    estimate = ThinnedEstimate(truth, from_s)
+    for part in poses:
+        estimate.add(Trajectory.from_truth(part))
+    comparison = compare_with_truth(estimate.taken(), truth, recording, from_s)
+    return DriveResult(recording.name, {SAVED: comparison})
 
 
 def evaluate_drive(
@@ -69,23 +83,22 @@ def evaluate_drive(
 ) -> DriveResult:
     """Run each method over a drive and score it. Plain integration is given only the IMU."""
     truth = true_trajectory(recording)
-    imu, wheel = recording.load()
+    runs = {
+        method: (
+            Estimator(settings, model if method == WHOLE else None, recording.mount, start),
+            ThinnedEstimate(truth, from_s),
+        )
+        for method, settings in method_configs(config).items()
+    }
+    for imu, *twists in with_commands(recording):
+        for method, (estimator, estimate) in runs.items():
+            heard = [NO_TWISTS] * 2 if method == INTEGRATION else twists
+            for rows in feed(estimator, imu, *heard):
+                estimate.add(Trajectory.from_estimates([rows]))
+        advance(len(imu))
     methods = {}
-
-    def counted(parts: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-        for part in parts:
-            advance(len(part))
-            yield part
-
-    for method, settings in method_configs(config).items():
-        drive = Recording.from_arrays(recording.name, imu)
-        if method != INTEGRATION:
-            drive = replace(
-                Recording.from_arrays(recording.name, imu, wheel), commands=recording.commands
-            )
-        estimator = Estimator(settings, model if method == WHOLE else None, recording.mount, start)
-        estimate = Trajectory.from_estimates(counted(stream_estimates(estimator, drive)))
-        methods[method] = compare_with_truth(estimate, truth, recording, from_s)
-        del estimate  # at the IMU's rate, it is the largest thing here
+    for method, (estimator, estimate) in runs.items():
+        require_sound(estimator, recording.name)
+        methods[method] = compare_with_truth(estimate.taken(), truth, recording, from_s)
     warn_of_faults(estimator, recording.name)
     return DriveResult(recording.name, methods)

@@ -58,14 +58,12 @@ class Comparison:
 def compare(estimate: Trajectory, truth: Trajectory, from_s: float = 0.0) -> Comparison:
     """Score an estimate wherever there is truth, but not in the first `from_s` seconds of it."""
     first_s, last_s = max(estimate.t[0], truth.t[0] + from_s), min(estimate.t[-1], truth.t[-1])
-    slack = STAMP_TOLERANCE_S
-    scored = truth.t[(truth.t >= first_s - slack) & (truth.t <= last_s + slack)]
-    if len(scored) < 2:
+    t = scored_stamps(truth, first_s, last_s)
+    if len(t) < 2:
         raise ReckoningError(
             f"nothing to score: the truth spans {truth.t[0] + from_s:.2f} to {truth.t[-1]:.2f} s "
             f"and the estimate {estimate.t[0]:.2f} to {estimate.t[-1]:.2f} s"
         )
-    t = scored[:: min(_stride(scored, POSE_PERIOD_S), len(scored) - 1)]
     true = truth.at(t)
     placed = estimate.at(t).laid_over(true)
     offset = placed.position - true.position
@@ -94,6 +92,13 @@ def compare(estimate: Trajectory, truth: Trajectory, from_s: float = 0.0) -> Com
         position_inside_95_percent=position_inside,
     )
     return Comparison(true, placed, error_m, segments, scores)
+
+
+def scored_stamps(truth: Trajectory, first_s: float, last_s: float) -> np.ndarray:
+    """Return the truth's stamps at which poses are compared."""
+    slack = STAMP_TOLERANCE_S
+    within = truth.t[(truth.t >= first_s - slack) & (truth.t <= last_s + slack)]
+    return within[:: min(_stride(truth.t, POSE_PERIOD_S), max(len(within) - 1, 1))]
 
 
 def segment_errors(estimate: Trajectory, truth: Trajectory) -> Segments:

@@ -53,14 +53,29 @@ METRICS = {
 }
 
 
+class DriveSummary(NamedTuple):
+    """All that a report shows of a drive. Unlike its trajectories, this is small."""
+
+    name: str
+    figures: Figures
+    path_png: bytes
+    errors_png: bytes
+
+
 def figures_of(result: DriveResult) -> Figures:
     """Return a drive's figures."""
     return {method: asdict(each.scores) for method, each in result.methods.items()}
 
 
-def mean_figures(results: Sequence[DriveResult]) -> Figures:
+def summarised(result: DriveResult) -> DriveSummary:
+    """Draw a drive's pictures."""
+    pictures = (png_bytes(draw(result)) for draw in (trajectory_figure, error_figure))
+    return DriveSummary(result.name, figures_of(result), *pictures)
+
+
+def mean_figures(by_drive: Mapping[str, Figures]) -> Figures:
     """Return the plain mean over the drives that have each figure."""
-    drives = [figures_of(result) for result in results]
+    drives = list(by_drive.values())
 
     def mean(method: str, metric: str) -> float:
         known = [value for drive in drives if np.isfinite(value := drive[method][metric])]
@@ -69,10 +84,10 @@ def mean_figures(results: Sequence[DriveResult]) -> Figures:
     return {method: {metric: mean(method, metric) for metric in METRICS} for method in drives[0]}
 
 
-def score_table(results: Sequence[DriveResult]) -> tuple[list[str], list[list[str]]]:
+def score_table(by_drive: Mapping[str, Figures]) -> tuple[list[str], list[list[str]]]:
     """Return a header and a row for each drive and method, without columns that no drive has."""
-    means, shown = mean_figures(results), _known_metrics(results)
-    groups = [(result.name, figures_of(result)) for result in results]
+    means, shown = mean_figures(by_drive), _known_metrics(by_drive)
+    groups = list(by_drive.items())
     rows = [
         [name if index == 0 else "", method, *(_cell(key, figures[key]) for key in shown)]
         for name, methods in ([*groups, ("mean", means)] if len(groups) > 1 else groups)
@@ -82,34 +97,30 @@ def score_table(results: Sequence[DriveResult]) -> tuple[list[str], list[list[st
 
 
 def write_report(
-    results: Sequence[DriveResult],
+    summaries: Sequence[DriveSummary],
     folder: Path,
     conditions: str,
     config: Mapping[str, Any],
     overwrite: bool = False,
 ) -> Path:
     """Write the page, the JSON figures, the settings and a PNG of each drive's path."""
+    drives = {each.name: each.figures for each in summaries}
     report = Report("FormerReckoning evaluation")
     report.paragraph(conditions)
-    report.table(*score_table(results), labels=2)
-    shown = (METRICS[key] for key in _known_metrics(results))
+    report.table(*score_table(drives), labels=2)
+    shown = (METRICS[key] for key in _known_metrics(drives))
     report.table(["column", "meaning"], [[m.heading, m.meaning] for m in shown], labels=2)
-    pictures = {}
-    for result in results:
-        pictures[result.name] = png_bytes(trajectory_figure(result))
-        report.heading(result.name)
-        report.figure(pictures[result.name], "The estimated path over the truth, seen from above.")
+    for each in summaries:
+        report.heading(each.name)
+        report.figure(each.path_png, "The estimated path over the truth, seen from above.")
         report.figure(
-            error_figure(result),
+            each.errors_png,
             "Errors beside the published uncertainty. A line that leaves a plot is off its scale.",
         )
-    drives = {result.name: figures_of(result) for result in results}
-    page = report.write(
-        folder, {"drives": drives, "mean": mean_figures(results)}, config, overwrite
-    )
-    for name, picture in pictures.items():
-        with atomic_output(picture_path(folder, name), overwrite) as draft:
-            draft.write_bytes(picture)
+    page = report.write(folder, {"drives": drives, "mean": mean_figures(drives)}, config, overwrite)
+    for each in summaries:
+        with atomic_output(picture_path(folder, each.name), overwrite) as draft:
+            draft.write_bytes(each.path_png)
     return page
 
 
@@ -118,8 +129,8 @@ def picture_path(folder: Path, name: str) -> Path:
     return folder / f"{name}.png"
 
 
-def _known_metrics(results: Sequence[DriveResult]) -> list[str]:
-    means = mean_figures(results).values()
+def _known_metrics(by_drive: Mapping[str, Figures]) -> list[str]:
+    means = mean_figures(by_drive).values()
     return [key for key in METRICS if any(np.isfinite(figures[key]) for figures in means)]
 
 

@@ -1,7 +1,8 @@
 """Poses over time, estimated or true, and putting two of them side by side."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
@@ -47,6 +48,19 @@ class Trajectory:
         if truth.quaternion is not None and truth.velocity is not None:
             body_velocity = Rotation.from_quat(truth.quaternion).apply(truth.velocity, inverse=True)
         return cls(truth.t, truth.position, truth.quaternion, body_velocity)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Trajectory"]) -> Self:
+        """Return consecutive parts as one. It lacks whatever one of them lacks."""
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        whole: list[Any] = [
+            None if any(v is None for v in f) else np.concatenate(f) for f in fields
+        ]
+        return cls(*whole)
+
+    def rows(self, chosen: list[int] | np.ndarray) -> Self:
+        """Return a copy of the poses with these indices."""
+        return replace(self, **{k: v[chosen] for k, v in vars(self).items() if v is not None})
 
     def at(self, t: np.ndarray) -> Self:
         """Interpolate at times `t`; beyond either end the pose there is held."""

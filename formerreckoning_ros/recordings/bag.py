@@ -186,10 +186,10 @@ def _command_rows(path: Path, topic: Topic, imu: Topic) -> Iterator[np.ndarray]:
 
     with BagReader(path) as bag:
         pairs = [
-            (b.recorded_s[::10], (b.recorded_s if _broken_stamps(b) else b.stamp_s)[::10])
+            np.array([b.recorded_s[::10], (b.recorded_s if _broken_stamps(b) else b.stamp_s)[::10]])
             for b in read_packed(bag, imu.name, IMU_FLOATS)
         ]
-        recorded_s, stamps = map(np.concatenate, zip(*pairs, strict=True))
+        recorded_s, stamps = np.hstack(pairs)
         ahead_s = median_filter(stamps - recorded_s, 5, mode="nearest")
         messages = bag.messages([topic.name])
         while batch := list(islice(messages, CHUNK_SAMPLES)):

@@ -15,7 +15,7 @@ from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Truth, truth
 from reckoning_common.bags import BagReader, Topic, read_packed, stamp_seconds
 from reckoning_common.errors import ReckoningError
 from reckoning_common.frames import FrameTree
-from reckoning_common.logs.order import in_order
+from reckoning_common.logs.spool import Spool
 
 TF_TYPE = "tf2_msgs/msg/TFMessage"
 FIX_TYPE = "sensor_msgs/msg/NavSatFix"
@@ -59,7 +59,7 @@ def stream_bag_truth(
     """Yield consecutive parts of the truth."""
     with BagReader(path) as bag:
         if isinstance(source, str):
-            blocks = iter([_tf_rows(bag, source, base_frame, tree)])
+            blocks = _tf_rows(bag, source, base_frame, tree)
         elif source.type == FIX_TYPE:
             blocks = _fix_rows(bag, source)
         else:
@@ -82,18 +82,19 @@ def truth_offset(
     return pose[:3, 3] if pose is not None and pose[:3, 3].any() else None
 
 
-def read_bag_poses(path: Path, name: str | None) -> Truth:
-    """Return all the poses on a topic: by default `odom` in any namespace, or the only Odometry."""
+def read_bag_poses(path: Path, name: str | None) -> Iterator[Truth]:
+    """Yield the poses on a topic: by default `odom` in any namespace, or the only Odometry."""
     with BagReader(path) as bag:
         poses_on = [t.name for t in bag.topics_of(*POSE_FLOATS)]
         ours = [each for each in poses_on if re.search(r"(?<!/wheel)/odom$", f"/{each}")]
         name = name or ("/odom" if "/odom" in ours else ours[0] if len(ours) == 1 else None)
         types = POSE_FLOATS if name else [ODOMETRY_TYPE]
         topic = bag.find_topic(*types, name=name, option=f"{path}:/topic")
-    poses = Truth.joined(list(stream_bag_truth(path, topic, FrameTree(), "base_link")))
-    if poses is None:
+    parts = stream_bag_truth(path, topic, FrameTree(), "base_link")
+    if (first := next(parts, None)) is None:
         raise ReckoningError(f"{path}: {topic.name} holds no finite pose")
-    return poses
+    yield first
+    yield from parts
 
 
 def _pose_rows(bag: BagReader, topic: Topic, tree: FrameTree, base: str) -> Iterator[np.ndarray]:
@@ -149,38 +150,41 @@ def _fix_rows(bag: BagReader, topic: Topic) -> Iterator[np.ndarray]:
             yield truth_rows(rows[:, 0], east_north_up(rows[:, 1:], origin))
 
 
-def _tf_rows(bag: BagReader, fixed: str, base: str, tree: FrameTree) -> np.ndarray:
+def _tf_rows(bag: BagReader, fixed: str, base: str, tree: FrameTree) -> Iterator[np.ndarray]:
     """Chain the transforms from a fixed frame down to the vehicle, at the lowest one's stamps."""
     parents = {child: parent for child, (parent, _) in tree.parents.items()}
-    moving: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+    moving: dict[str, Spool] = defaultdict(Spool)
     topics = [t.name for t in bag.topics_of(TF_TYPE) if not t.name.endswith("tf_static")]
-    for _, _, message in bag.messages(topics):
-        for each in message.transforms:
+    transforms = (each for _, _, message in bag.messages(topics) for each in message.transforms)
+    while batch := list(islice(transforms, CHUNK_SAMPLES)):
+        poses: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+        for each in batch:
             p, q, child = each.transform.translation, each.transform.rotation, each.child_frame_id
             parents[child.lstrip("/")] = each.header.frame_id.lstrip("/")
             stamp = stamp_seconds(each.header.stamp)
-            moving[child.lstrip("/")].append((stamp, p.x, p.y, p.z, q.x, q.y, q.z, q.w))
+            poses[child.lstrip("/")].append((stamp, p.x, p.y, p.z, q.x, q.y, q.z, q.w))
+        for child, rows in zip(poses, map(np.array, poses.values()), strict=True):
+            moving[child].append(rows[np.abs(rows[:, 4:]).max(axis=1) > 0.1])
     chain = [base]
     while chain[-1] != fixed and chain[-1] in parents and len(chain) <= len(parents):
         chain.append(parents[chain[-1]])
-    links = {frame: np.array(moving[frame]) for frame in chain[:-1] if frame in moving}
-    links = {f: in_order(r[np.abs(r[:, 4:]).max(axis=1) > 0.1], "TF") for f, r in links.items()}
-    if chain[-1] != fixed or not links or not all(map(len, links.values())):
+    links = {frame: moving[frame].in_order("TF") for frame in chain[:-1] if frame in moving}
+    if chain[-1] != fixed or not links or not all(links.values()):
         raise ReckoningError(
             f"{bag.path}: TF has no moving chain from {fixed} to {base}; "
             f"above {base} it has {', '.join(chain[1:]) or 'nothing'}"
         )
-    t = next(iter(links.values()))[:, 0]
-    position, rotation = np.zeros((len(t), 3)), Rotation.identity(len(t))
-    for frame in chain[:-1]:
-        if frame in links:
-            shift, turn = _interpolate(links[frame], t)
-        else:
-            pose = tree.parents[frame][1]
-            shift, turn = pose[:3, 3], Rotation.from_matrix(pose[:3, :3])
-        position, rotation = turn.apply(position) + shift, turn * rotation
-    since_s = max(rows[0, 0] for rows in links.values())
-    return truth_rows(t, position, rotation.as_quat())[t >= since_s]
+    since_s = max(link.rows(0, 1)[0, 0] for link in links.values())
+    for t in (block[:, 0] for block in next(iter(links.values()))):
+        position, rotation = np.zeros((len(t), 3)), Rotation.identity(len(t))
+        for frame in chain[:-1]:
+            if frame in links:
+                shift, turn = _interpolate(links[frame].around(t), t)
+            else:
+                pose = tree.parents[frame][1]
+                shift, turn = pose[:3, 3], Rotation.from_matrix(pose[:3, :3])
+            position, rotation = turn.apply(position) + shift, turn * rotation
+        yield truth_rows(t, position, rotation.as_quat())[t >= since_s]
 
 
 def _interpolate(poses: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, Rotation]:

@@ -18,6 +18,7 @@ from reckoning_common.logs.sensors import (
     parse_units,
     require_gravity,
 )
+from reckoning_common.logs.spool import Spool
 from reckoning_common.tables import Table, open_table
 
 FIELDS = ("t", "gx", "gy", "gz", "ax", "ay", "az")
@@ -33,17 +34,18 @@ def open_imu_table(path: Path, name: str, options: ReadOptions) -> Recording:
         imu, gyro_known = reader.folder(path)
     else:
         imu, gyro_known = reader.table(_named(path, options.columns), ["gyro", "accel"])
-        whole = np.isfinite(imu).all(axis=1)
-        if 2 * whole.sum() < len(imu):  # the two sensors take turns
-            imu = joined(imu[:, :4], imu[:, [0, 4, 5, 6]], path)
-    require_gravity(imu[:, ACCEL], path)
-    if not gyro_known and (abs(imu[:, GYRO]) > FASTEST_TURN_RADPS).any(axis=1).mean() > 0.002:
+        if 2 * np.isfinite(imu.sample()).all(axis=1).mean() < 1:  # the two sensors take turns
+            gyro, accel = (Spool(rows[:, np.r_[0, own]] for rows in imu) for own in (GYRO, ACCEL))
+            imu = joined(gyro, accel, path)
+    sample = imu.sample()
+    require_gravity(sample[:, ACCEL], path)
+    if not gyro_known and (abs(sample[:, GYRO]) > FASTEST_TURN_RADPS).any(axis=1).mean() > 0.002:
         raise ReckoningError(
-            f"{path}: the gyro reads up to {np.nanmax(np.abs(imu[:, GYRO])):.3g}, too much for "
+            f"{path}: the gyro reads up to {np.nanmax(np.abs(sample[:, GYRO])):.3g}, too much for "
             "rad/s; give its unit with --units deg/s or --units rad/s"
         )
-    imu[:, 1:] /= np.repeat([options.imu_units.get(q, 1.0) for q in ("gyro", "accel")], 3)
-    return tidy_recording(name, str(path), imu)
+    sizes = np.r_[1.0, np.repeat([options.imu_units.get(q, 1.0) for q in ("gyro", "accel")], 3)]
+    return tidy_recording(name, str(path), Spool(rows / sizes for rows in imu))
 
 
 def _named(path: Path, listed: str | None) -> Table:
@@ -63,7 +65,8 @@ def _named(path: Path, listed: str | None) -> Table:
             )
         return replace(table, names=tuple(names))
     if not table.names and table.width == len(FIELDS):
-        first, second = map(gravity_unit, np.hsplit(table.numbers(range(1, len(FIELDS))), 2))
+        readings = next(table.windows()).numbers(range(1, len(FIELDS)))
+        first, second = map(gravity_unit, np.hsplit(readings, 2))
         if first != second:
             return replace(
                 table, names=("t", *FIELDS[4:], *FIELDS[1:4]) if first > second else FIELDS

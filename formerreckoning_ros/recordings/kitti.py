@@ -1,13 +1,13 @@
 """Drives in KITTI's raw layout: oxts/timestamps.txt and one oxts/data/*.txt per sample."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from formerreckoning_ros.recordings.ordering import tidy_recording, tidy_truth
-from formerreckoning_ros.recordings.recording import Recording, Truth, truth_rows
+from formerreckoning_ros.recordings.recording import Recording, truth_rows
 from reckoning_common.errors import ReckoningError
+from reckoning_common.logs.spool import Spool
 from reckoning_common.logs.stamps import parse_dates
 from reckoning_common.tables import open_table, text_lines
 
@@ -45,8 +45,8 @@ def open_kitti(oxts: Path, name: str) -> Recording:
     for row, file in zip(values, files, strict=True):
         row[:] = _read_sample(file)
     imu = np.column_stack([t, values[:, GYRO], values[:, ACCEL]])
-    recording = tidy_recording(name, str(oxts), imu)
-    return replace(recording, truth=lambda: _truth(t, values, str(oxts)))
+    recording = tidy_recording(name, str(oxts), Spool([imu]))
+    return recording.with_truth(lambda: _truth(t, values, str(oxts)))
 
 
 def _is_oxts(folder: Path) -> bool:
@@ -64,7 +64,7 @@ def _read_sample(file: Path) -> np.ndarray | list[float]:
     return values
 
 
-def _truth(t: np.ndarray, values: np.ndarray, source: str) -> Truth | None:
+def _truth(t: np.ndarray, values: np.ndarray, source: str) -> Spool:
     """Project as KITTI's development kit does, so that figures compare with published ones."""
     from scipy.spatial.transform import Rotation
 
@@ -76,4 +76,4 @@ def _truth(t: np.ndarray, values: np.ndarray, source: str) -> Truth | None:
     position = np.column_stack([scale_m * longitude, north, values[:, ALTITUDE]])
     quaternion = Rotation.from_euler("xyz", values[:, RPY]).as_quat()
     velocity = values[:, VELOCITY_EAST_NORTH_UP]
-    return tidy_truth(truth_rows(t, position - position[0], quaternion, velocity), source)
+    return tidy_truth([truth_rows(t, position - position[0], quaternion, velocity)], source)

@@ -5,67 +5,66 @@
 same four for the commands, beginning `cmd_`.
 """
 
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cache
+from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
 import numpy as np
+from numpy.lib import format as npy
 
 from formerreckoning_ros.core.estimate import twist_rows
 from formerreckoning_ros.recordings.options import ReadOptions
 from formerreckoning_ros.recordings.ordering import tidy_recording
-from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Recording, Truth
+from formerreckoning_ros.recordings.recording import Recording, truth_rows
 from reckoning_common.errors import ReckoningError
-from reckoning_common.logs.order import in_order
+from reckoning_common.logs.spool import Spool
+
+BLOCK_ROWS = 32768
 
 
 def open_npz(path: Path, name: str, options: ReadOptions) -> Recording:
     """Read the IMU now and the truth when it is asked for."""
-    imu = _columns(path, {"t": 1, "gyro": 3, "accel": 3})
-    wheel = _twists(path, "wheel", options.wheel_topic, options.stored_twists)
-    command = _twists(path, "cmd", options.command_topic, options.stored_twists)
+    imu = Spool(_columns(path, {"t": 1, "gyro": 3, "accel": 3}))
+    wheel = Spool(_twists(path, "wheel", options.wheel_topic, options.stored_twists))
+    command = Spool(_twists(path, "cmd", options.command_topic, options.stored_twists))
     recording = tidy_recording(name, str(path), imu, wheel, command)
-    truth = cache(lambda: read_npz_truth(path))
-    return replace(recording, truth=truth, truth_parts=lambda: _truth_parts(path))
+    return recording.with_truth(lambda: read_npz_truth(path))
 
 
-def _twists(path: Path, prefix: str, asked: str | None, if_stored: bool) -> np.ndarray | None:
+def _twists(path: Path, prefix: str, asked: str | None, if_stored: bool) -> Iterator[np.ndarray]:
     names = _names(path)
     if not (asked or (if_stored and f"{prefix}_t" in names)):
-        return None
+        return
     wanted = [f"{prefix}_{name}" for name in ("t", "speed", "yaw_rate", "side_speed")]
     given = [k for k, name in enumerate(wanted) if k < 2 or name in names]
-    columns = _columns(path, {wanted[k]: 1 for k in given})
-    rows = twist_rows(columns[:, :2])
-    rows[:, given] = columns
-    return rows
+    for columns in _columns(path, {wanted[k]: 1 for k in given}):
+        rows = twist_rows(columns[:, :2])
+        rows[:, given] = columns
+        yield rows
 
 
-def read_npz_truth(path: Path) -> Truth | None:
-    """Return the file's truth, if it has any."""
-    return Truth.joined(list(_truth_parts(path)))
-
-
-def _truth_parts(path: Path) -> Iterator[Truth]:
+def read_npz_truth(path: Path) -> Spool:
+    """Return the file's `truth_rows`, if it has any."""
     from scipy.spatial.transform import Rotation
 
     names = _names(path)
     if "truth_t" not in names:
-        return
+        return Spool()
     extras = [name for name in ("truth_rpy", "truth_velocity") if name in names]
-    table = _columns(path, {"truth_t": 1, "truth_position": 3} | dict.fromkeys(extras, 3))
-    table = in_order(table, str(path))
-    for first in range(0, len(table), CHUNK_SAMPLES):
-        rows = table[first : first + CHUNK_SAMPLES]
-        yield Truth(
+    table = Spool(_columns(path, {"truth_t": 1, "truth_position": 3} | dict.fromkeys(extras, 3)))
+    return Spool(
+        truth_rows(
             rows[:, 0],
             rows[:, 1:4],
             Rotation.from_euler("xyz", rows[:, 4:7]).as_quat() if "truth_rpy" in names else None,
             rows[:, -3:] if "truth_velocity" in names else None,
         )
+        for rows in table.in_order(str(path))
+    )
 
 
 def _names(path: Path) -> list[str]:
@@ -76,19 +75,41 @@ def _names(path: Path) -> list[str]:
         raise ReckoningError(f"{path}: truncated, or not an npz file") from None
 
 
-def _columns(path: Path, widths: dict[str, int]) -> np.ndarray:
-    """Return the named arrays side by side."""
+def _columns(path: Path, widths: dict[str, int]) -> Iterator[np.ndarray]:
+    """Yield blocks of the named arrays, side by side. `np.load` would read each array whole."""
     names = _names(path)
     if missing := [name for name in widths if name not in names]:
         raise ReckoningError(f"{path}: no array {missing[0]!r}; it has {', '.join(names[:20])}")
     try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = {name: np.asarray(file[name], dtype=float) for name in widths}
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        with zipfile.ZipFile(path) as archive, ExitStack() as stack:
+            count, streams = 0, list[tuple[IO[bytes], np.dtype, int]]()
+            for name, width in widths.items():
+                file = stack.enter_context(archive.open(f"{name}.npy"))
+                shape, by_column, dtype = _header(file)
+                count = count if streams else math.prod(shape)
+                expected = (count,) if width == 1 else (count, width)
+                if shape not in (expected, (count, width)):
+                    raise ReckoningError(f"{path}: {name} has shape {shape}, not {expected}")
+                streams.append((file, dtype, 1 if by_column else width))
+                for column in range(1, width if by_column else 0):
+                    streams.append((stack.enter_context(archive.open(file.name)), dtype, 1))
+                    streams[-1][0].seek(file.tell() + column * count * dtype.itemsize)
+            for first in range(0, count, BLOCK_ROWS):
+                rows = min(BLOCK_ROWS, count - first)
+                yield np.column_stack([_read(*stream, rows) for stream in streams])
+    except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ReckoningError(f"{path}: an array is damaged or not numeric: {error}") from None
-    count = next(iter(arrays.values())).size
-    for name, width in widths.items():
-        expected = (count,) if width == 1 else (count, width)
-        if arrays[name].shape not in (expected, (count, width)):
-            raise ReckoningError(f"{path}: {name} has shape {arrays[name].shape}, not {expected}")
-    return np.column_stack(list(arrays.values()))
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether it is stored column by column, and the type."""
+    is_first = npy.read_magic(file) == (1, 0)
+    header = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
+    if header[2].hasobject:
+        raise TypeError("it holds pickled objects")
+    return header
+
+
+def _read(file: IO[bytes], dtype: np.dtype, width: int, rows: int) -> np.ndarray:
+    data = file.read(rows * width * dtype.itemsize)
+    return np.frombuffer(data, dtype).reshape(rows, width).astype(float)

@@ -2,14 +2,14 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from formerreckoning_ros.core.estimate import Fault
-from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, Recording, Truth
+from formerreckoning_ros.recordings.recording import CHUNK_SAMPLES, DueRows, Recording, chunked
 from reckoning_common.errors import ReckoningError
 from reckoning_common.logs.order import LONG_STEP_S, STRAY_ROWS, clock_reset, in_order, on_one_clock
+from reckoning_common.logs.spool import Spool
 
 PACE_SPANS, MOST_PACE = 5, 1.25
 UNIX_2001_S = 1e9  # a simulator's clock starts at zero
@@ -88,24 +88,24 @@ def stream_imu(blocks: Iterable[np.ndarray], source: str) -> Iterator[np.ndarray
 
 
 def tidy_recording(
-    name: str,
-    source: str,
-    imu: np.ndarray,
-    wheel: np.ndarray | None = None,
-    command: np.ndarray | None = None,
+    name: str, source: str, imu: Spool, wheel: Spool | None = None, command: Spool | None = None
 ) -> Recording:
-    """Return the Recording, without truth, of logged rows that are in memory."""
-    ordered = np.concatenate(list(stream_imu([imu], source)))
-    wheel, command = (None if r is None else in_order(r, source, 2) for r in (wheel, command))
-    return replace(
-        Recording.from_arrays(name, ordered, wheel, command=command), logged=lambda: iter([imu])
+    """Return the Recording, without truth, of logged rows."""
+    ordered = Spool(stream_imu(imu.sortable(), source))
+    wheels, commands = (rows.in_order(source, 2) if rows else Spool() for rows in (wheel, command))
+    return Recording(
+        name,
+        lambda: chunked(ordered, DueRows(wheels)),
+        lambda: None,
+        samples=len(ordered),
+        logged=imu.__iter__,
+        commands=commands.__iter__,
     )
 
 
-def tidy_truth(rows: np.ndarray, source: str) -> Truth | None:
-    """Return the Truth of logged rows, or None if none has a position."""
-    rows = in_order(rows, source, required=4)
-    return Truth.from_rows(rows) if len(rows) else None
+def tidy_truth(logged: Iterable[np.ndarray], source: str) -> Spool:
+    """Return blocks of `truth_rows` in order, without those that have no position."""
+    return Spool(logged).in_order(source, required=4)
 
 
 def pace_fault(stamps: np.ndarray, received_s: np.ndarray) -> Fault | None:

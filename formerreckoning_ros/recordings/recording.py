@@ -1,19 +1,34 @@
 """The one form that every source of drives takes."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from typing_extensions import Self
 
-from formerreckoning_ros.core.estimate import IMU_WIDTH, TWIST_WIDTH, Fault, Mount, twist_rows
+from formerreckoning_ros.core.config import Config
+from formerreckoning_ros.core.estimate import (
+    ACCEL,
+    ACCEL_UNITS,
+    GYRO_UNITS,
+    IMU_WIDTH,
+    TWIST_WIDTH,
+    Fault,
+    Mount,
+    plainly_in_g,
+    twist_rows,
+)
 
 CHUNK_SAMPLES = 4096
 TRUTH_WIDTH = 11
 TRAILING_S = 60.0
 NO_TWISTS = np.empty((0, TWIST_WIDTH))
+
+log = logging.getLogger(__name__)
 
 
 class Chunk(NamedTuple):
@@ -138,15 +153,28 @@ class Recording:
         commands = [] if command is None else [twist_rows(command)]
         return cls(name, chunks, lambda: truth, mount, len(imu), commands=commands.__iter__)
 
+    def with_truth(self, read: Callable[[], Iterable[np.ndarray]]) -> Self:
+        """Take the truth from blocks of `truth_rows`, which are read once, when first needed."""
+        blocks = cache(read)
+
+        def parts() -> Iterator[Truth]:
+            return map(Truth.from_rows, blocks())
+
+        return replace(self, truth=cache(lambda: Truth.joined(list(parts()))), truth_parts=parts)
+
     def begun(self) -> Self:
         """Read the first chunk now and keep it, for a look at the start and then one whole pass."""
         rest = self.chunks()
         first = next(rest)
         return replace(self, chunks=lambda: chain([first], rest))
 
-    def scaled(self, gyro_size: float, accel_size: float) -> Self:
-        """Return the drive with its IMU's readings multiplied."""
-        sizes = np.repeat([1.0, gyro_size, accel_size], [1, 3, 3])
+    def in_si(self, stated: Config) -> Self:
+        """Return the drive in rad/s and m/s^2, for work that does not go through the Estimator."""
+        gyro, accel = GYRO_UNITS[stated.gyro_unit], ACCEL_UNITS[stated.accel_unit]
+        if not accel and plainly_in_g(next(self.chunks()).imu[:, ACCEL]):
+            log.warning("%s: the accelerometer is in g and is converted", self.name)
+            accel = ACCEL_UNITS["g"]
+        sizes = np.repeat([1.0, gyro, accel or 1.0], [1, 3, 3])
 
         def chunks() -> Iterator[Chunk]:
             return (Chunk(imu * sizes, wheel) for imu, wheel in self.chunks())

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +33,8 @@ def open_recording(path: Path | str, **options: Any) -> Recording:
     recording = _open(path, name, replace(asked, truth=None) if truth_file else asked)
     if truth_file is None:
         return recording
-    truth = cache(lambda: read_truth_file(truth_file, topic))
-    return replace(recording, truth=truth, truth_parts=None, truth_offset=None)
+    recording = replace(recording, truth_offset=None)
+    return recording.with_truth(lambda: read_truth_file(truth_file, topic))
 
 
 def with_topic(source: Path | str) -> tuple[str, str | None]:
@@ -44,15 +43,15 @@ def with_topic(source: Path | str) -> tuple[str, str | None]:
     return (parts[1], parts[2]) if parts and Path(parts[1]).exists() else (str(source), None)
 
 
-def read_poses(path: Path, name: str) -> Truth:
-    """Read saved poses: a TUM file, a folder that holds NAME.tum, or a bag's odometry."""
+def read_poses(path: Path, name: str) -> Iterator[Truth]:
+    """Yield parts of saved poses: a TUM file, a folder that holds NAME.tum, or a bag's odometry."""
     source, topic = with_topic(path)
     path = Path(source)
     if _is_bag(_existing(path)):
         from formerreckoning_ros.recordings.bag_truth import read_bag_poses
 
         return read_bag_poses(path, topic)
-    return read_truth_file(_file_for(path, name), topic)
+    return map(Truth.from_rows, read_truth_file(_file_for(path, name), topic))
 
 
 def recording_name(path: Path) -> str:

@@ -1,5 +1,6 @@
 """A recording with the speed that it teaches: from positions, from wheel odometry, or from both."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,12 +11,9 @@ from scipy.spatial.transform import Rotation
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import (
     ACCEL,
-    ACCEL_UNITS,
     GYRO,
-    GYRO_UNITS,
     Mount,
     Start,
-    plainly_in_g,
 )
 from formerreckoning_ros.recordings.recording import Recording, Truth
 from formerreckoning_ros.recordings.start import LATEST_TRUTH_S, start_from_truth
@@ -70,15 +68,23 @@ class TaughtDrive:
         return replace(self, imu=first), replace(self, scored_from_s=cut_s)
 
 
+def within_limit(recordings: Iterable[Recording]) -> list[Recording]:
+    """Take recordings one by one, and refuse as soon as they are too long to hold in memory."""
+    taken, samples = [], 0
+    for recording in recordings:
+        samples += recording.samples or 0
+        if samples > MOST_SAMPLES:
+            raise ReckoningError(
+                f"training takes at most {MOST_SAMPLES:,} IMU samples, and with {recording.name} "
+                f"there are {samples:,}; give fewer or shorter recordings"
+            )
+        taken.append(recording)
+    return taken
+
+
 def read_drives(recordings: list[Recording], config: Config) -> list[TaughtDrive]:
     """Load the recordings in SI units, refusing those that cannot teach."""
-    samples = 0
-    for recording in recordings:
-        for chunk in recording.chunks():
-            samples += len(chunk.imu)
-            if samples > MOST_SAMPLES:
-                raise ReckoningError(f"training takes at most {MOST_SAMPLES:,} IMU samples")
-    return [_taught(recording, config) for recording in recordings]
+    return [_taught(recording.in_si(config)) for recording in within_limit(recordings)]
 
 
 def mean_readings(imu: np.ndarray, t: np.ndarray) -> np.ndarray:
@@ -124,13 +130,7 @@ def _sampled(stamps: np.ndarray, values: np.ndarray, t: np.ndarray) -> np.ndarra
     return rows
 
 
-def _in_si_units(imu: np.ndarray, config: Config) -> np.ndarray:
-    in_g = plainly_in_g(imu[:, ACCEL])
-    accel = ACCEL_UNITS[config.accel_unit] or ACCEL_UNITS["g" if in_g else "m/s^2"]
-    return np.asarray(imu * np.repeat([1.0, GYRO_UNITS[config.gyro_unit], accel], [1, 3, 3]))
-
-
-def _taught(recording: Recording, config: Config) -> TaughtDrive:
+def _taught(recording: Recording) -> TaughtDrive:
     (imu, wheel), truth = recording.load(), recording.truth()
     truth = truth if truth is not None and len(truth.t) > 2 else None
     if truth is None and len(wheel) < 3:
@@ -138,7 +138,6 @@ def _taught(recording: Recording, config: Config) -> TaughtDrive:
             f"{recording.name} has nothing to learn from; name positions with --truth "
             "or wheel odometry with --wheel-topic"
         )
-    imu = _in_si_units(imu, config)
     t = np.arange(imu[0, 0], imu[-1, 0] + TEACHER_PERIOD_S, TEACHER_PERIOD_S)
     felt, start, wheels = felt_yaw_rate(imu, t), None, WheelFit()
     speed, yaw_rate = _from_truth(truth, t, felt) if truth else (np.nan * t, np.nan * t)

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from formerreckoning_ros.core.config import PRODUCT, Config
-from formerreckoning_ros.core.estimate import Mount
 from formerreckoning_ros.core.network import features
 from formerreckoning_ros.core.network.architecture import MATCHED_FILTER, SPEEDS, Architecture
 from formerreckoning_ros.core.network.transformer import FormerReckoning
@@ -68,7 +67,7 @@ class Trainer:
         random = np.random.default_rng(seed)
         real = random.choice(len(chances), mixture.real, p=chances / chances.sum())
         self._origin = np.r_[np.full(mixture.simulated, SIMULATED), real].astype(int)
-        mounted = [_mounted(drive, config) for drive in self.drives]
+        mounted = [replace(drive, mount=config.mounting(drive.mount)) for drive in self.drives]
 
         def draw(index: int) -> Sequences:
             random = np.random.default_rng([seed, index])
@@ -152,14 +151,6 @@ class Trainer:
             training={"seed": self._seed, **schedule._asdict(), **self._mixture._asdict()},
         )
         return packed(network, card)
-
-
-def _mounted(drive: TaughtDrive, config: Config) -> TaughtDrive:
-    """The drive with the mounting that the Estimator would use."""
-    mount = drive.mount or Mount()
-    return replace(
-        drive, mount=Mount(config.imu_mount_rpy or mount.rpy, config.imu_mount_xyz or mount.xyz)
-    )
 
 
 def packed(network: FormerReckoning, card: ModelCard) -> ModelFile:

@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rosbags import rosbag1, rosbag2
+from rosbags import rosbag2
 from rosbags.interfaces import Connection, ConnectionExtRosbag1, QosDurability
 from rosbags.typesys.store import Typestore
 from typing_extensions import Self
 
 from reckoning_common.bags.cut_mcap import CutMcap
+from reckoning_common.bags.ros1 import Ros1Bag
 from reckoning_common.bags.types import embedded_types, ros2_types
 from reckoning_common.errors import ReckoningError
 
@@ -172,7 +173,7 @@ class BagReader:
     def _open_parts(self) -> list[Any]:
         """Open the bag whole, or else file by file: a killed recorder leaves no sound metadata."""
         if self.is_ros1:
-            return [_opened(rosbag1.Reader(self.path))]
+            return [Ros1Bag(self.path)]
         files = _storage_files(self.path) if self.path.is_dir() else [self.path]
         if (self.path / "metadata.yaml").is_file():
             try:

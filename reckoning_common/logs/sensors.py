@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from reckoning_common.errors import ReckoningError
 from reckoning_common.logs.columns import STANDARD_GRAVITY, UNITS, choose, unit_size, with_ros_names
-from reckoning_common.logs.order import in_order
+from reckoning_common.logs.spool import Spool
 from reckoning_common.logs.stamps import read_stamped, stated_rate
 from reckoning_common.tables import Place, Table, open_table, text_lines
 
@@ -63,9 +63,7 @@ class SensorReader:
     topic: str | None = None
     advice: str = "name the columns time, x, y and z"  # for when they are not found
 
-    def table(
-        self, table: Table, sensors: list[str], alone: bool = False
-    ) -> tuple[np.ndarray, bool]:
+    def table(self, table: Table, sensors: list[str], alone: bool = False) -> tuple[Spool, bool]:
         """Read some sensors' three columns each. One that is `alone` needs no name in them."""
         columns, sizes, given = [], [], self.given
         how = f"choose with --imu-topic, or {self.advice}"
@@ -87,38 +85,44 @@ class SensorReader:
             stated = (unit_size(column.unit, sensor) for column in columns[-3:])  # on any axis
             sizes.append(given.get(sensor) or next(filter(None, stated), self.usual.get(sensor)))
         rows = read_stamped(table, columns, LONGEST_STEP_S, given.get("time"), given.get("rate"))
-        rows[:, 1:] *= np.repeat([size or 1.0 for size in sizes], 3)
-        return rows, sizes[0] is not None
+        factors = np.r_[1.0, np.repeat([size or 1.0 for size in sizes], 3)]
+        return Spool(block * factors for block in rows), sizes[0] is not None
 
-    def file(self, path: Place, sensor: str) -> tuple[np.ndarray, bool]:
+    def file(self, path: Place, sensor: str) -> tuple[Spool, bool]:
         """Read a file of one sensor."""
         table = with_ros_names(open_table(path))
         table = replace(table, names=table.names or tuple("txyz"[: table.width]))
         return self.table(table, [sensor], alone=True)
 
-    def folder(self, folder: Place) -> tuple[np.ndarray, bool]:
+    def folder(self, folder: Place) -> tuple[Spool, bool]:
         """Read the gyro, and the accelerometer with gravity in it, at the faster one's stamps."""
         files = sensor_files(folder)
         gyro, gyro_known = self.file(files["gyro"], "gyro")
         accel, _ = self.file(files.get("total") or files["accel"], "accel")
-        if "gravity" in files and gravity_unit(accel[:, 1:]) != STANDARD_GRAVITY:
+        if "gravity" in files and gravity_unit(accel.sample()[:, 1:]) != STANDARD_GRAVITY:
             parts = joined(accel, self.file(files["gravity"], "accel")[0], folder)
-            accel = np.column_stack([parts[:, 0], parts[:, 1:4] + parts[:, 4:]])
+            accel = Spool(np.column_stack([p[:, 0], p[:, 1:4] + p[:, 4:]]) for p in parts)
             if "metadata" not in files:
                 log.warning("%s: has no Metadata.csv, so the sign is taken to be Android's", folder)
         if "metadata" in files and _has_ios_sign(files["metadata"]):
-            accel[:, 1:] *= -1
+            accel = Spool(block * [1, -1, -1, -1] for block in accel)
         return joined(gyro, accel, folder), gyro_known
 
 
-def joined(first: np.ndarray, second: np.ndarray, path: Place) -> np.ndarray:
+def joined(first: Spool, second: Spool, path: Place) -> Spool:
     """Put two sensors side by side at the faster one's stamps, wherever both were recording."""
-    both = [in_order(rows, str(path)) for rows in (first, second)]
-    slow, t = (rows[:, 0] for rows in sorted(both, key=len))
-    t = t[recording_at(t, slow)]
-    if len(t) < 2:
+    both = [rows.in_order(str(path)) for rows in (first, second)]
+    slow, fast = sorted(both, key=len)
+
+    def blocks() -> Iterator[np.ndarray]:
+        for t in (block[:, 0] for block in fast):
+            if len(t := t[recording_at(t, slow.around(t)[:, 0])]):
+                near = [rows.around(t).T for rows in both]
+                yield np.column_stack([t, *(np.interp(t, r[0], x) for r in near for x in r[1:])])
+
+    if len(rows := Spool(blocks())) < 2:
         raise ReckoningError(f"{path}: a column is empty, or the sensors' stamps never meet")
-    return np.column_stack([t, *(np.interp(t, r[:, 0], axis) for r in both for axis in r.T[1:])])
+    return rows
 
 
 def recording_at(t: np.ndarray, stamps: np.ndarray) -> np.ndarray:

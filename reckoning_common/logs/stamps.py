@@ -2,10 +2,10 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
-from functools import lru_cache
+from functools import lru_cache, partial
 from statistics import mode
 from typing import Any
 
@@ -13,9 +13,11 @@ import numpy as np
 
 from reckoning_common.errors import ReckoningError
 from reckoning_common.logs.columns import Column, beside, matching, unit_size
-from reckoning_common.tables import Place, Table
+from reckoning_common.logs.spool import Spool
+from reckoning_common.tables import OVERLAP_LINES, Place, Table
 
 DAY_S, GPS_EPOCH_S, SIZES = 86400.0, 315964800, (1.0, 1e-3, 1e-6, 1e-9)
+AGREEMENT_S = 2e-6  # what a float64 loses of a Unix time
 # GPS time led UTC by 14 s from 2006, and by one more from each of these moments.
 LEAP_SECONDS = (1230768000, 1341100800, 1435708800, 1483228800)
 _MOMENT = re.compile(
@@ -36,8 +38,48 @@ def read_stamped(
     longest_step_s: float,
     unit_s: float | None = None,
     rate_hz: float | None = None,
-) -> np.ndarray:
+) -> Spool:
     """Return the time in seconds and the columns, of each row that has any of their values.
+
+    A long table is read in windows. If they cannot each be read, or disagree, it is read whole.
+    """
+    read = partial(_read_rows, columns, longest_step_s, unit_s, rate_hz)
+    with suppress(ReckoningError):
+        return Spool(_stitched(table, read))
+    return Spool([read(table)[1]])
+
+
+def _stitched(
+    table: Table, read: Callable[[Table], tuple[np.ndarray, np.ndarray]]
+) -> Iterator[np.ndarray]:
+    """Yield the windows' rows on the first one's clock; a counter starts anew in each."""
+    held_lines, held = np.empty(0), None
+    for window in table.windows():
+        lines, rows = read(window)
+        if held is not None:
+            # Not the overlap's ends, where rows that share a stamp are cut apart.
+            overlap = list(window.window or ())[OVERLAP_LINES // 4 : 3 * OVERLAP_LINES // 4]
+            before, after = held[np.isin(held_lines, overlap)], np.isin(lines, overlap)
+            shifts = before[:, 0] - rows[after, 0] if len(before) == after.sum() else np.empty(0)
+            shifts = shifts[np.isfinite(shifts)]
+            if not (len(shifts) and np.ptp(shifts) < AGREEMENT_S):
+                raise ReckoningError("the windows disagree")
+            rows[:, 0] += shifts[0]
+            yield held[held_lines < overlap[0]]
+            lines, rows = lines[lines >= overlap[0]], rows[lines >= overlap[0]]
+        held_lines, held = lines, rows
+    assert held is not None
+    yield held
+
+
+def _read_rows(
+    columns: Sequence[Column],
+    longest_step_s: float,
+    unit_s: float | None,
+    rate_hz: float | None,
+    table: Table,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows' line numbers, and the rows.
 
     Of the columns that could be the time, the first that gives rows their own stamps is taken.
     """
@@ -55,15 +97,15 @@ def read_stamped(
             log.warning("%s: sensors share it; only %r is read", table.path, mode(sensors))
             kept &= cells.index.isin(sensors.index[sensors == mode(sensors)])
     cells, values, readings = cells[kept], values[kept], []
-    rate_hz = rate_hz or stated_rate(table.title)
+    lines, rate_hz = cells.index.to_numpy(), rate_hz or stated_rate(table.title)
     for column in times if len(values) else ():
         readings.append(_seconds(table, cells, column, more, longest_step_s, unit_s))
         if readings[-1] is not None and len(_distinct(readings[-1])) > 0.9 * len(values):
-            return np.column_stack([readings[-1], values])
+            return lines, np.column_stack([readings[-1], values])
     if rate_hz:
         counters = [c for c, t in zip(times, readings, strict=False) if t is None] + more["counter"]
         count = _numbers(table, cells, counters[0]) if counters else np.arange(len(values))
-        return np.column_stack([_unwrapped(count) / rate_hz, values])
+        return lines, np.column_stack([_unwrapped(count) / rate_hz, values])
     if not len(values):
         raise ReckoningError(f"{table.path}: the column {table.names[places[0]]!r} has no numbers")
     if not any(t is not None for t in readings):
@@ -72,7 +114,8 @@ def read_stamped(
             "--units 100Hz, or the unit with --units ms"
         )
     best = max((t for t in readings if t is not None), key=lambda t: len(_distinct(t)))
-    return np.column_stack([_spread(best, values, table.path, max(longest_step_s, 1.0)), values])
+    spread = _spread(best, values, table.path, max(longest_step_s, 1.0))
+    return lines, np.column_stack([spread, values])
 
 
 def stated_rate(text: str) -> float | None:

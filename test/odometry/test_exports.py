@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from formerreckoning_ros.recordings import find_recordings, open_recording
+from formerreckoning_ros.recordings.recording import Truth
 from formerreckoning_ros.recordings.truth_files import read_truth_file
 from reckoning_common.errors import ReckoningError
 
@@ -299,7 +300,7 @@ FIX_EXPORTS = {
 def test_truth_exports(tmp_path, tool):
     separator = " " if "RTKLIB" in tool else ","
     path = save(tmp_path / "truth.csv", *(POSE_EXPORTS | FIX_EXPORTS)[tool], separator=separator)
-    truth = read_truth_file(path)
+    truth = Truth.from_rows(read_truth_file(path).rows())
     np.testing.assert_allclose(truth.t, T, rtol=0, atol=2e-6)
     np.testing.assert_allclose(truth.position, POSITION.T, atol=1e-3)
     if tool in POSE_EXPORTS:
@@ -309,5 +310,7 @@ def test_truth_exports(tmp_path, tool):
 def test_rows_without_a_fix_are_left_out(tmp_path):
     lost, zero = np.arange(COUNT) % 10 == 5, np.arange(COUNT) < 3
     columns = T, -1 * lost, LATITUDE * ~zero, LONGITUDE * ~zero
-    truth = read_truth_file(save(tmp_path / "fix.csv", "t,status.status,lat,lon", *columns))
+    truth = Truth.from_rows(
+        read_truth_file(save(tmp_path / "fix.csv", "t,status.status,lat,lon", *columns)).rows()
+    )
     np.testing.assert_allclose(truth.t, T[~lost & ~zero], rtol=0, atol=2e-6)

@@ -21,7 +21,7 @@ def weaving_drive(gyro_deviation=1e-3):
 
 
 def check(rows, mount, config, wheel=None):
-    return check_imu(rows, Recording.from_arrays("drive", rows, wheel, mount=mount), config)
+    return check_imu(Recording.from_arrays("drive", rows, wheel, mount=mount), config)
 
 
 def faults(findings):

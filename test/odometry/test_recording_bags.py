@@ -225,8 +225,8 @@ def test_saved_poses_are_found_in_a_namespace_or_by_their_topic(tmp_path):
         for x, topic in enumerate(("/rover/wheel/odom", "/rover/odom", "/rover/odometry/filtered")):
             pose = {"pose": {"position": {"x": x}, "orientation": {"w": 1}}}
             bag.write(topic, 1, bag.message("nav_msgs/msg/Odometry", pose=pose))
-    assert read_poses(tmp_path / "bag", "").position[0, 0] == 1
-    assert read_poses(tmp_path / "bag:/rover/odometry/filtered", "").position[0, 0] == 2
+    assert next(read_poses(tmp_path / "bag", "")).position[0, 0] == 1
+    assert next(read_poses(tmp_path / "bag:/rover/odometry/filtered", "")).position[0, 0] == 2
 
 
 def test_a_gnss_truth_is_scored_at_its_antenna_also_after_convert(tmp_path):
