@@ -19,7 +19,6 @@ from reckoning_common.ros.probe import open_probe
 from reckoning_common.ros.processes import node_process
 from vifit_ros.core.inputs import CameraFrame, MagSample
 from vifit_ros.recordings.convert import to_message
-from vifit_ros.recordings.message_types import DETECTIONS, encode
 from vifit_ros.recordings.simulator import simulate
 from vifit_ros.recordings.variations import drop_frames
 
@@ -33,8 +32,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     thinned = [i for i in walk.inputs() if not isinstance(i, MagSample) or round(i.t * 50) % 5 == 0]
     lap = serialized(replace(walk, inputs=lambda: iter(thinned)))
     for second in range(WALK_S, LAP_S):
-        topic, empty = to_message(CameraFrame(second, []))
-        lap.append((second, topic, encode(empty, DETECTIONS)))
+        lap.append((second, *to_message(CameraFrame(second, []))))
     parameters = CAMERA | {"reliable_input": True, "overlay_size": 320}
     with node_process("vifit_node", parameters, stderr=DEVNULL) as node, open_probe() as probe:
         feed, memory_mb = Feed(probe, qos.LOSSLESS), []

@@ -97,8 +97,7 @@ def crowd(what: str, together: bool) -> Row:
             if isinstance(item, bytes):
                 posted.append(pool.submit(post, url, item))
             else:
-                topic, message = to_message(item._replace(t=start_s + t))
-                feed.send(topic, types.encode(message, types.DETECTIONS))
+                feed.send(*to_message(item._replace(t=start_s + t)))
         refused = sum(request.exception() is not None for request in posted)
         feed.sent += len(inputs) - len(frames)
         lost = feed.lost()
@@ -136,9 +135,9 @@ class Listener:
     def __init__(self, probe: Probe) -> None:
         intake = Intake(MessageConfig())
         self._readers = {
-            "/imu": (types.IMU, intake.imu),
-            "/imu/mag": (types.MAGNETIC_FIELD, intake.mag),
-            "/ftm": (types.FTM_RANGE, intake.ftm),
+            "/imu": intake.imu,
+            "/imu/mag": intake.mag,
+            "/ftm": lambda data: intake.ftm(types.decode(data, types.FTM_RANGE)),
         }
         self._heard = {t: probe.collect(INPUTS[t], t, raw=True) for t in self._readers}
         self._start_s = 1e9
@@ -155,8 +154,8 @@ class Listener:
             wait_until(lambda n=expected: n - self._count() < 1000, "the bridge")  # type: ignore[misc]
         wait_until(lambda: self._count() == expected, "every sample")
         samples = []
-        for topic, (kind, read) in self._readers.items():
-            samples += [read(types.decode(data, kind)) for data in self._heard[topic]]
+        for topic, read in self._readers.items():
+            samples += [read(data) for data in self._heard[topic]]
             self._heard[topic].clear()
         return [s._replace(t=round(s.t - self._start_s, 6)) for s in samples if s]
 

@@ -13,7 +13,6 @@ from reckoning_common.ros.probe import Probe, wait_until
 from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP
 from vifit_ros.core.inputs import CameraFrame
 from vifit_ros.recordings.convert import to_message
-from vifit_ros.recordings.message_types import encode
 from vifit_ros.recordings.recording import Recording
 
 INPUTS = {"/imu": Imu, "/imu/mag": MagneticField, "/ftm": FtmRange, "/detections": Detection2DArray}
@@ -26,8 +25,7 @@ Message = tuple[float, str, bytes]  # stamp, topic and serialized form
 def serialized(recording: Recording) -> list[Message]:
     """All that a recording's phones and camera send."""
     sent = (i for i in recording.inputs() if not isinstance(i, CameraFrame) or i.detections)
-    messages = ((item.t, *to_message(item)) for item in sent)
-    return [(t, topic, encode(message, message.__msgtype__)) for t, topic, message in messages]
+    return [(item.t, *to_message(item)) for item in sent]
 
 
 class Feed:

@@ -11,7 +11,6 @@ from reckoning_common.bags import stamp_seconds
 from reckoning_common.ros import qos
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.inputs import CameraFrame
-from vifit_ros.recordings import message_types as types
 from vifit_ros.recordings.convert import to_message
 from vifit_ros.recordings.results import OPTICAL_FRAME
 from vifit_ros.recordings.simulator import simulate
@@ -54,7 +53,7 @@ class Feed:
         for item in inputs:
             if not isinstance(item, CameraFrame) or item.detections is not None:
                 topic, message = to_message(item)
-                self.publishers[topic[1:]].publish(types.encode(message, message.__msgtype__))
+                self.publishers[topic[1:]].publish(message)
                 self.sent[topic[1:]] += 1
 
     def deliver(self, inputs):

@@ -75,12 +75,12 @@ class VifitNode(SettingsNode):
         self.create_subscription(TFMessage, "/tf_static", intake.transforms, qos.TF_STATIC)
         self.create_subscription(TFMessage, "/tf", self._take_moving, qos.SAMPLED, raw=True)
         self.create_subscription(CameraInfo, "camera_info", self._take_info, self._qos, raw=True)
-        self._mag = self._listen_to_phones(
-            MagneticField, "imu/mag", types.MAGNETIC_FIELD, intake.mag
+        self._mag = self._listen_to_phones(MagneticField, "imu/mag", intake.mag)
+        self._ftm = self._listen_to_phones(
+            FtmRange, "ftm", lambda data: intake.ftm(types.decode(data, types.FTM_RANGE))
         )
-        self._ftm = self._listen_to_phones(FtmRange, "ftm", types.FTM_RANGE, intake.ftm)
         self._detections = self._listen_to_detector()
-        self._imu = self._listen_to_phones(Imu, "imu", types.IMU, intake.imu)
+        self._imu = self._listen_to_phones(Imu, "imu", intake.imu)
         self.create_service(Empty, "~/reset", self._serve_reset)
         self.create_timer(PERIOD_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._diagnostics = Diagnostics(self, self._each_second)
@@ -102,14 +102,14 @@ class VifitNode(SettingsNode):
         )
 
     def _listen_to_phones(
-        self, kind: type, topic: str, name: str, read: Callable[[Any], Input | None]
+        self, kind: type, topic: str, read: Callable[[bytes], Input | None]
     ) -> PhoneInput:
-        take = partial(self._take, partial(types.decode, message_type=name), read)
+        take = partial(self._take, read)
         return PhoneInput(self, kind, topic, take, self._qos, self._config.phone_timeout)
 
     def _listen_to_detector(self) -> InputWatch:
         kind, decode = self._detector_type()
-        take = partial(self._take, decode, self._intake.detections)
+        take = partial(self._take, lambda data: self._intake.detections(decode(data)))
         return InputWatch.subscribe(self, kind, "detections", take, self._qos, MISSING_CAMERA_S)
 
     def _detector_type(self) -> tuple[type, Callable[[bytes], Any]]:
@@ -122,11 +122,9 @@ class VifitNode(SettingsNode):
         deserialize = import_module("rclpy.serialization").deserialize_message
         return kind, lambda data: from_yolo(deserialize(data, kind))
 
-    def _take(
-        self, decode: Callable[[bytes], Any], read: Callable[[Any], Input | None], data: bytes
-    ) -> None:
+    def _take(self, read: Callable[[bytes], Input | None], data: bytes) -> None:
         self._silence.broken = True
-        if (item := read(decode(data))) is not None:
+        if (item := read(data)) is not None:
             now_s = self._silence.arrival_s(self._now_s())
             if isinstance(item, CameraFrame):
                 self._add_poses()

@@ -139,10 +139,14 @@ class BagReader:
     def cdr(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
         """Yield (topic, nanoseconds, bytes that a ROS 2 publisher can send as they are)."""
         for topic, recorded_ns, data in self.raw(topics):
-            if self.is_ros1:
-                with self._naming_damage(f"a message on {topic}"):
-                    data = bytes(self._ros2_types.ros1_to_cdr(data, self.topics[topic].type))
-            yield topic, recorded_ns, data
+            yield topic, recorded_ns, self.as_cdr(topic, data)
+
+    def as_cdr(self, topic: str, data: bytes) -> bytes:
+        """Return one message that `raw` gave as ROS 2 serializes it."""
+        if not self.is_ros1:
+            return data
+        with self._naming_damage(f"a message on {topic}"):
+            return bytes(self._ros2_types.ros1_to_cdr(data, self.topics[topic].type))
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
         """Yield (topic, nanoseconds, decoded message)."""

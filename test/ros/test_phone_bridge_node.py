@@ -13,7 +13,6 @@ from formerreckoning_ros.msg import FtmRange
 from reckoning_common.ros import qos
 from vifit_ros.core.inputs import ImuSample
 from vifit_ros.recordings.convert import to_message
-from vifit_ros.recordings.message_types import IMU, encode
 
 PHONES = 30
 
@@ -72,7 +71,7 @@ def test_vifit_s_reader_follows_what_its_publishers_offer_and_takes_each_message
         def send_until(publisher, reliability):
             def is_so():
                 sent.append(ImuSample(100 + len(sent) / 100, "a", (0, 0, 9.8), (0, 0, 0)))
-                publisher.publish(encode(to_message(sent[-1])[1], IMU))
+                publisher.publish(to_message(sent[-1])[1])
                 readers = probe.get_subscriptions_info_by_topic(publisher.topic_name)
                 return [reader.qos_profile.reliability for reader in readers] == [reliability]
 

@@ -105,7 +105,7 @@ def test_real_boxes_pass_through_and_only_a_hidden_phone_owner_is_filled(feed):
         passed = types.decode(serialize_message(filled), types.DETECTIONS)
         del passed.detections[len(camera.detections) :]
         original = to_message(camera)[1]
-        assert types.encode(passed, types.DETECTIONS) == types.encode(original, types.DETECTIONS)
+        assert types.encode(passed, types.DETECTIONS) == original
 
 
 def test_a_frame_does_not_depend_on_what_comes_after_it(feed):
@@ -195,7 +195,7 @@ def test_a_camera_s_pose_comes_from_tf_and_its_end_is_named():
         stamps = count(100)
 
         def send():
-            moving.publish(types.encode(to_message(CameraPose(50.0, 1, 2, 3))[1], types.TF))
+            moving.publish(to_message(CameraPose(50.0, 1, 2, 3))[1])
             feed.send([CameraFrame(next(stamps), [])])
 
         node.status("newest pose", send)

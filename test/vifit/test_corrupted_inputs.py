@@ -34,7 +34,7 @@ def corrupt(item, rng):
         ]
         return item._replace(detections=spoiled * int(rng.integers(3)))
     fields = [
-        list(map(nasty, part)) if isinstance(part, list) else nasty(part) for part in item[2:]
+        list(map(nasty, part)) if isinstance(part, tuple) else nasty(part) for part in item[2:]
     ]
     return item._make([*item[:2], *fields])
 

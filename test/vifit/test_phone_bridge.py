@@ -22,7 +22,6 @@ from vifit_ros.live.bridge.push import Refusal, read_push
 from vifit_ros.live.bridge.server import FEWEST_CONNECTIONS, PushServer
 from vifit_ros.live.bridge.session import Session
 from vifit_ros.recordings.convert import to_message
-from vifit_ros.recordings.message_types import encode
 
 G, TOKEN = 9.80665, "a" * 16
 GYRO = readings("gyroscope", (0.1, 0.2, 0.3))
@@ -89,7 +88,7 @@ def test_messages_are_those_that_a_converted_bag_has(name):
         MagSample(0.25, name, (7, 8, 9)),
     ):
         topic, message = to_message(sample)
-        assert serialized(name, sample) == (topic[1:], encode(message, message.__msgtype__))
+        assert serialized(name, sample) == (topic[1:], message)
 
 
 class Desk:

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from reckoning_common.bags import BagReader, write_bag
 from reckoning_common.errors import ReckoningError
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, RangeSample
+from vifit_ros.core.inputs import CameraFrame, Detection, ImuSample, MagSample, RangeSample
 from vifit_ros.core.outputs import Frame, Track
 from vifit_ros.evaluation.overlay import BLANK, colour_of, draw_overlay
 from vifit_ros.recordings import message_types as types
 from vifit_ros.recordings.camera_pose import camera_transform
 from vifit_ros.recordings.config import MessageConfig
-from vifit_ros.recordings.convert import to_message, write_recording
+from vifit_ros.recordings.convert import TYPES, to_message, write_recording
 from vifit_ros.recordings.detections import detection, from_yolo
 from vifit_ros.recordings.intake import SECOND_CAMERA, Intake
 from vifit_ros.recordings.results import OPTICAL_FRAME, filled_detections, track_array
@@ -33,6 +33,11 @@ TYPE_HASHES = {
     types.TRACKS: "8a37693a3d9aa4608015f0c5b3ac3ea92eb2f03b5ddc902e2f912f0efbf40a1c",
     types.DETECTIONS: "214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968",
 }
+
+
+def message_of(item):
+    topic, data = to_message(item)
+    return types.decode(data, TYPES[topic])
 
 
 def array_of(*detections):
@@ -60,10 +65,38 @@ def test_a_bag_gives_back_the_recording(tmp_path):
     assert 20e-6 < math.hypot(field.x, field.y, field.z) < 80e-6  # tesla
 
 
+@pytest.mark.parametrize("little_endian", [True, False])
+@pytest.mark.parametrize("name", ["a", "007", "four", "Zoë's 電話"])
+def test_inertial_bytes_agree_with_the_full_codec(name, little_endian):
+    imu, mag = ImuSample(1.5e9, name, (1, 2, 3), (4, 5, 6)), MagSample(0.25, name, (7, 8, 9))
+    intake, message = Intake(MessageConfig()), message_of(imu)
+    assert (message.linear_acceleration.z, message.angular_velocity.x) == (3, 4)
+    assert (message.orientation.w, message.orientation_covariance[0]) == (1, -1)
+
+    def sent(message):
+        kind = message.__msgtype__
+        return bytes(types.typestore().serialize_cdr(message, kind, little_endian=little_endian))
+
+    assert intake.imu(sent(message)) == imu
+    t, phone, field_ut = intake.mag(sent(message_of(mag)))
+    assert (t, phone, field_ut) == (0.25, name, pytest.approx(mag.field_ut))
+    message.linear_acceleration_covariance = np.full(9, -1.0)
+    assert intake.imu(sent(message)) is None
+
+
+def test_a_cut_imu_message_names_its_topic(tmp_path):
+    with write_bag(tmp_path / "bag", types.definitions()) as bag:
+        bag.add_topic("/imu", types.IMU)
+        bag.write_raw("/imu", 1, to_message(ImuSample(1, "ann", (0, 0, 9.8), (0, 0, 0)))[1][:-9])
+        bag.write("/detections", 2, array_of())
+    with pytest.raises(ReckoningError, match="on /imu is truncated"):
+        gather(find_source(tmp_path / "bag").open())
+
+
 def test_a_robot_s_imu_in_the_same_bag_must_be_told_apart(tmp_path):
     with write_bag(tmp_path / "bag", types.definitions()) as bag:
         for topic, name in (("/imu", "imu_link"), ("/vifit/imu", "ann")):
-            bag.write(topic, 1, to_message(ImuSample(1, name, (0, 0, 9.8), (0, 0, 0)))[1])
+            bag.write(topic, 1, message_of(ImuSample(1, name, (0, 0, 9.8), (0, 0, 0))))
         for topic in ("/vifit/detections", "/vifit/detections_filled"):
             bag.write(topic, 2, array_of())
     source = find_source(tmp_path / "bag")
@@ -152,7 +185,7 @@ def test_of_two_cameras_on_one_topic_the_first_is_kept_until_it_stops():
 
 def test_ranges_of_several_responders_are_not_mixed():
     def heard(intake):
-        messages = [to_message(RangeSample(1, "ann", metres))[1] for metres in (-0.2, 9.0, 3.0)]
+        messages = [message_of(RangeSample(1, "ann", metres)) for metres in (-0.2, 9.0, 3.0)]
         for message, responder in zip(messages, ["AA:01", "aa:02", "aa:01"], strict=True):
             message.responder = responder
         return [sample.range_m for sample in map(intake.ftm, messages) if sample]
@@ -164,7 +197,7 @@ def test_ranges_of_several_responders_are_not_mixed():
 
 
 def test_a_failed_range_is_not_a_range():
-    message = to_message(RangeSample(1, "ann", 4.0))[1]
+    message = message_of(RangeSample(1, "ann", 4.0))
     message.status = 1
     assert math.isnan(Intake(MessageConfig()).ftm(message).range_m)
 
@@ -183,7 +216,7 @@ def test_all_detections_pass_through_but_only_people_are_followed():
 
 def test_nothing_that_is_not_finite_goes_out():
     boxes = [Detection("a", 1, 2, 3, 4), Detection("b", math.inf, 2, 3, 4)]
-    message = array_of(*to_message(CameraFrame(5, boxes))[1].detections)
+    message = array_of(*message_of(CameraFrame(5, boxes)).detections)
     message.detections[0].results[0].pose.pose.position.z = math.nan
     taken = Intake(MessageConfig()).detections(message)
     frame = Frame(5, [FILLED._replace(depth_m=math.nan)], True, False, taken.source)

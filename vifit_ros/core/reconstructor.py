@@ -138,12 +138,12 @@ class Reconstructor:
         if not -LATEST_STAMP_S < item[0] < LATEST_STAMP_S:
             self._counts["dropped: impossible stamps"] += 1
             return []
-        if isinstance(item, CameraFrame):
+        if type(item) is CameraFrame:  # Quicker than isinstance, and most inputs are neither.
             return self._add_frame(item, received_s) + self._release(received_s)
-        if isinstance(item, CameraPose):
+        if type(item) is CameraPose:
             self._add_pose(item)
             return []
-        t = self._phones.add(item, received_s, self._link_s, self._newest_t)
+        t = self._phones.add(item, received_s, self._link_s, self._newest_t)  # type: ignore[arg-type]
         if t > self._newest_t:
             if self._newest_t == -inf:
                 self._clock.begin(t)

@@ -1,6 +1,7 @@
 """A bag of phones and detections as a Recording. It is streamed anew each time it is read."""
 
 import logging
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice, repeat
@@ -44,14 +45,14 @@ def read_bag(
     def arrivals() -> Iterator[tuple[Input, float]]:
         intake = Intake(config)
         intake.follow(survey.camera_frame)
-        readers = {topic.name: _reader(intake, topic) for topic in topics}
         with BagReader(path, types.definitions()) as bag:
+            readers = {topic.name: _reader(bag, intake, topic) for topic in topics}
             _read_static(bag, intake)
             for topic, recorded_ns, data in bag.raw([*readers, *_moving_topics(bag)]):
                 if (read := readers.get(topic)) is None:
                     intake.moving_transforms(data, partial(bag.decode, topic))
                     yield from zip(intake.take_poses(), repeat(recorded_ns * 1e-9))
-                elif (item := read(bag.decode(topic, data))) is not None:
+                elif (item := read(data)) is not None:
                     yield item, recorded_ns * 1e-9
         if intake.camera[2:] != survey.camera[2:]:
             say(["the camera's height or tilt changes in TF, but its first is used throughout"])
@@ -79,8 +80,9 @@ def find_detections(bag: BagReader, name: str | None = None) -> Topic:
     return bag.find_topic(*kinds, name=name, option="--detections-topic")
 
 
-def _reader(intake: Intake, topic: Topic) -> Callable[[Any], Input | None]:
-    def detections(message: Any) -> Input | None:
+def _reader(bag: BagReader, intake: Intake, topic: Topic) -> Callable[[bytes], Input | None]:
+    def detections(data: bytes) -> Input | None:
+        message = bag.decode(topic.name, data)
         try:
             return intake.detections(from_yolo(message) if yolo else message)
         except AttributeError as error:
@@ -89,13 +91,21 @@ def _reader(intake: Intake, topic: Topic) -> Callable[[Any], Input | None]:
                 "vision_msgs 4 (ROS 2 Humble) or newer is needed"
             ) from None
 
-    yolo = topic.type == types.YOLO_DETECTIONS
-    phones: dict[str, Callable[[Any], Input | None]] = {
-        types.IMU: intake.imu,
-        types.MAGNETIC_FIELD: intake.mag,
-        types.FTM_RANGE: intake.ftm,
-    }
-    return phones.get(topic.type, detections)
+    def inertial(data: bytes) -> Input | None:
+        try:
+            return read(bag.as_cdr(topic.name, data))
+        except (struct.error, IndexError, UnicodeDecodeError):
+            raise ReckoningError(
+                f"{bag.path}: a message on {topic.name} is truncated or damaged"
+            ) from None
+
+    yolo, read = (
+        topic.type == types.YOLO_DETECTIONS,
+        intake.imu if topic.type == types.IMU else intake.mag,
+    )
+    if topic.type == types.FTM_RANGE:
+        return lambda data: intake.ftm(bag.decode(topic.name, data))
+    return inertial if topic.type in (types.IMU, types.MAGNETIC_FIELD) else detections
 
 
 def _read_static(bag: BagReader, intake: Intake) -> None:

@@ -9,10 +9,11 @@ import numpy as np
 
 from reckoning_common.bags import BagWriter, write_bag
 from vifit_ros.core.camera import Camera
-from vifit_ros.core.inputs import CameraFrame, CameraPose, ImuSample, Input, MagSample
+from vifit_ros.core.inputs import CameraFrame, CameraPose, ImuSample, Input, MagSample, RangeSample
 from vifit_ros.recordings.camera_pose import camera_transform, pose_transform
 from vifit_ros.recordings.detections import detection
-from vifit_ros.recordings.intake import MICROTESLA, STATUS_SUCCESS
+from vifit_ros.recordings.inertial_messages import pack
+from vifit_ros.recordings.intake import STATUS_SUCCESS
 from vifit_ros.recordings.message_types import (
     CAMERA_INFO,
     DETECTIONS,
@@ -22,6 +23,7 @@ from vifit_ros.recordings.message_types import (
     TF,
     build,
     definitions,
+    encode,
     header,
     stamp_ns,
 )
@@ -30,8 +32,13 @@ from vifit_ros.recordings.results import OPTICAL_FRAME
 
 ODOM_FRAME, GROUND_FRAME = "odom", "ground"  # The ground under the camera, which goes with it.
 STATUS_FAILED = 1  # of msg/FtmRange.msg
-_UNKNOWN = np.zeros(9)
-_ABSENT = np.array([-1.0, *[0.0] * 8])
+TYPES = {
+    "/imu": IMU,
+    "/imu/mag": MAGNETIC_FIELD,
+    "/ftm": FTM_RANGE,
+    "/detections": DETECTIONS,
+    "/tf": TF,
+}
 
 
 def write_recording(
@@ -55,33 +62,32 @@ def write_recording(
                 info.header = header(item.t, OPTICAL_FRAME)
                 bag.write("/camera_info", recorded_ns, info)
             if not isinstance(item, CameraFrame) or item.detections is not None:
-                topic, message = to_message(item)
-                bag.write(topic, recorded_ns, message)
+                topic, data = to_message(item)
+                bag.add_topic(topic, TYPES[topic])
+                bag.write_raw(topic, recorded_ns, data)
 
 
-def to_message(item: Input) -> tuple[str, Any]:
-    """Return an input's topic and message."""
+def to_message(item: Input) -> tuple[str, bytes]:
+    """Return an input's topic and serialized message."""
+    if isinstance(item, ImuSample | MagSample):
+        return "/imu" if isinstance(item, ImuSample) else "/imu/mag", pack(item.phone, item)
     if isinstance(item, CameraPose):
-        return "/tf", pose_transform(item, ODOM_FRAME, GROUND_FRAME)
+        return "/tf", encode(pose_transform(item, ODOM_FRAME, GROUND_FRAME), TF)
     if isinstance(item, CameraFrame):
         head = header(item.t, OPTICAL_FRAME)
         detections = [
             detection(head, each.id, (each.x, each.y, each.width, each.height), each.depth_m)
             for each in item.detections or ()
         ]
-        return "/detections", build(DETECTIONS, head, detections)
-    head, vector = header(item.t, item.phone), "geometry_msgs/msg/Vector3"
-    if isinstance(item, ImuSample):
-        attitude = build("geometry_msgs/msg/Quaternion", 0.0, 0.0, 0.0, 1.0)
-        gyro, accel = build(vector, *item.gyro), build(vector, *item.accel)
-        return "/imu", build(IMU, head, attitude, _ABSENT, gyro, _UNKNOWN, accel, _UNKNOWN)
-    if isinstance(item, MagSample):
-        field = build(vector, *(value / MICROTESLA for value in item.field_ut))
-        return "/imu/mag", build(MAGNETIC_FIELD, head, field, _UNKNOWN)
-    status = STATUS_SUCCESS if math.isfinite(item.range_m) else STATUS_FAILED
-    return "/ftm", build(
-        FTM_RANGE, head, "", status, item.range_m, item.deviation_m, math.nan, 0, 0
-    )
+        return "/detections", encode(build(DETECTIONS, head, detections), DETECTIONS)
+    return "/ftm", ftm_message(item)
+
+
+def ftm_message(sample: RangeSample, responder: str = "", rssi_dbm: float = math.nan) -> bytes:
+    """Return a serialized FtmRange."""
+    status = STATUS_SUCCESS if math.isfinite(sample.range_m) else STATUS_FAILED
+    fields = (responder, status, sample.range_m, sample.deviation_m, rssi_dbm, 0, 0)
+    return encode(build(FTM_RANGE, header(sample.t, sample.phone), *fields), FTM_RANGE)
 
 
 def _write_mount(bag: BagWriter, camera: Camera, t: float) -> None:

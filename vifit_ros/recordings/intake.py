@@ -22,8 +22,8 @@ from vifit_ros.core.inputs import (
 from vifit_ros.recordings.camera_info import read_camera_info
 from vifit_ros.recordings.camera_tf import CameraTf
 from vifit_ros.recordings.config import MessageConfig
+from vifit_ros.recordings.inertial_messages import FIELD_VALUES, IMU_VALUES, MICROTESLA, unpack
 
-MICROTESLA = 1e6  # in a tesla
 STATUS_SUCCESS = 0  # of msg/FtmRange.msg
 LONGEST_PERIOD_S = 0.4  # Some drivers send camera_info once a second, whatever their rate.
 RATE_FRAMES = 32  # enough to average out the jitter of stamps
@@ -64,30 +64,23 @@ class Intake:
         self.camera_frame = ""
         self.dropped: Counter[str] = Counter()
 
-    def imu(self, message: Any) -> ImuSample | None:
-        """Read a sensor_msgs/Imu."""
-        if not self._names_a_phone(message):
-            return None
-        if -1 in (
-            message.linear_acceleration_covariance[0],
-            message.angular_velocity_covariance[0],
-        ):
+    def imu(self, data: bytes) -> ImuSample | None:
+        """Read a serialized sensor_msgs/Imu."""
+        t, phone, values = unpack(data, IMU_VALUES)
+        if values[3] == -1 or values[7] == -1:
             self.dropped["Imu lacks acceleration or angular velocity"] += 1
             return None
-        a, w, head = message.linear_acceleration, message.angular_velocity, message.header
-        return ImuSample(stamp_seconds(head.stamp), head.frame_id, (a.x, a.y, a.z), (w.x, w.y, w.z))
+        return ImuSample(t, phone, values[4:7], values[:3]) if self._is_name(phone) else None
 
-    def mag(self, message: Any) -> MagSample | None:
-        """Read a sensor_msgs/MagneticField."""
-        if not self._names_a_phone(message):
-            return None
-        field, head = message.magnetic_field, message.header
-        field_ut = (field.x * MICROTESLA, field.y * MICROTESLA, field.z * MICROTESLA)
-        return MagSample(stamp_seconds(head.stamp), head.frame_id, field_ut)
+    def mag(self, data: bytes) -> MagSample | None:
+        """Read a serialized sensor_msgs/MagneticField."""
+        t, phone, (x, y, z) = unpack(data, FIELD_VALUES)
+        field_ut = (x * MICROTESLA, y * MICROTESLA, z * MICROTESLA)
+        return MagSample(t, phone, field_ut) if self._is_name(phone) else None
 
     def ftm(self, message: Any) -> RangeSample | None:
         """Read an FtmRange. A range to an access point whose place is unknown would mislead."""
-        if not self._names_a_phone(message):
+        if not self._is_name(message.header.frame_id):
             return None
         responder, wanted = message.responder.casefold(), self._config.ftm_responder.casefold()
         if responder and len(self._responders) < MOST_NAMES:
@@ -179,10 +172,10 @@ class Intake:
             )
         return found
 
-    def _names_a_phone(self, message: Any) -> bool:
-        if not message.header.frame_id:
+    def _is_name(self, frame_id: str) -> bool:
+        if not frame_id:
             self.dropped["header.frame_id names no phone"] += 1
-        return bool(message.header.frame_id)
+        return bool(frame_id)
 
     def _place_camera(self) -> None:
         camera = Camera(*self._lens[:2], *self._tf.mount) if self._tf.mount else self._lens
