@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from subprocess import DEVNULL
 
+from imu_feed import later
 from measure import Row, process_mb
-from odometry_endurance import later
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
 from walkers_feed import CAMERA, Feed, serialized
@@ -42,7 +42,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         for start_s in range(0, HOURS * 3600, LAP_S):
             for t, topic, data in lap:
                 feed.await_frame(start_s + t - IN_FLIGHT_S)
-                feed.send(topic, later(data, start_s).replace(b"phone", b"%05d" % start_s))
+                feed.send(topic, later(data, start_s * 10**9).replace(b"phone", b"%05d" % start_s))
             if start_s + LAP_S >= SETTLED_S:
                 memory_mb.append(process_mb(node.pid))
         lost = feed.lost()

@@ -1,9 +1,7 @@
 """The Reconstructor and the `vifit` command, on simulated walkers."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from shutil import rmtree
 
 from measure import Row, call_cpu_s, command_cost
 
@@ -11,13 +9,11 @@ from reckoning_common.inference import cuda_present
 from vifit_ros.core.architecture import PAPER, Architecture
 from vifit_ros.core.config import Config
 from vifit_ros.core.reconstructor import Reconstructor
-from vifit_ros.recordings.convert import write_recording
 from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.simulator import simulate
 from vifit_ros.recordings.variations import drop_frames, hide_ids
 
 SUBJECTS, WALK_S = 32, 30
-SHORT_S, LONG_S = 60, 600
 
 
 def frame_ms(recording: Recording, **settings: object) -> str:
@@ -59,19 +55,4 @@ def measure(scratch: Path) -> Iterator[Row]:
     if cuda_present():
         yield Row("the same, one frame in 29, on CUDA", frame_ms(sparse, device="cuda"))
     yield Row("3 subjects, one frame in 29", frame_ms(drop_frames(simulate(), 29)))
-
-    bags, out = [scratch / "short", scratch / "long"], scratch / "out"
-    for bag, duration_s in zip(bags, (SHORT_S, LONG_S), strict=True):
-        write_recording(simulate(duration_s=duration_s), bag)
-    clear = partial(rmtree, out, ignore_errors=True)
-    for command, options in (("fill", ["--keep-every", 29]), ("convert", [])):
-        short, long = (
-            command_cost("vifit", command, bag, "--out", out, *options, before=clear, repeats=2)
-            for bag in bags
-        )
-        yield Row(
-            f"`{command}` on a bag of {LONG_S // 60} minutes, 3 phones",
-            f"{long} ({long.cpu_s / short.cpu_s:.1f}x, {long.peak_mb / short.peak_mb:.2f}x)",
-            f"{SHORT_S // 60} minute: {short}",
-        )
     yield Row("`--help`, wall time", f"{command_cost('vifit', '--help').wall_s:.2f} s")

@@ -71,9 +71,9 @@ def refusals(scratch: Path) -> Iterator[Row]:
 def crowd(what: str, together: bool) -> Row:
     walks = gather(simulate(duration_s=DURATION_S, phones=PHONES))
     for subject in walks.subjects.values():
-        t = np.arange(DURATION_S * APP_RATE_HZ) / APP_RATE_HZ
-        rows = subject.imu_t.searchsorted(t).clip(max=len(subject.imu_t) - 1)
-        subject.imu_t, subject.imu = t, subject.imu[rows]
+        stamps = np.arange(DURATION_S * APP_RATE_HZ) / APP_RATE_HZ
+        rows = subject.imu_t.searchsorted(stamps).clip(max=len(subject.imu_t) - 1)
+        subject.imu_t, subject.imu = stamps, subject.imu[rows]
     inputs = list(drop_frames(walks.recording(), KEEP_EVERY).inputs())
     frames = [item for item in inputs if isinstance(item, CameraFrame)]
     pushes = batches(walks.recording(), 1.0, together)

@@ -62,7 +62,11 @@ def test_a_truncated_file_is_refused(path):
 
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_a_file_read_in_pieces_through_the_disk_gives_the_same_stream(order, tmp_path, monkeypatch):
-    for name, size in (("spool.MOST_HELD", 99), ("npz.BLOCK_ROWS", 13), ("walks.PIECE_FRAMES", 3)):
+    for name, size in (
+        ("buckets.MOST_HELD", 99),
+        ("npz.BLOCK_ROWS", 13),
+        ("walks.PIECE_FRAMES", 3),
+    ):
         monkeypatch.setattr(f"vifit_ros.recordings.{name}", size)
     write_walks(RECORDING, path := tmp_path / "walk.npz")
     with np.load(path) as file:  # Out of order, with repeats, and of another type.

@@ -12,9 +12,9 @@ from vifit_ros.core.inputs import CameraFrame, ImuSample, RangeSample
 from vifit_ros.core.outputs import Frame
 from vifit_ros.core.reconstructor import Reconstructor
 from vifit_ros.evaluation.metrics import Method, Schedule, Tables, always
+from vifit_ros.recordings.buckets import Buckets
 from vifit_ros.recordings.npz import save_arrays
 from vifit_ros.recordings.recording import Recording
-from vifit_ros.recordings.spool import Spool
 from vifit_ros.recordings.variations import drop_frames
 from vifit_ros.recordings.walks import Walks, subject_keys
 
@@ -142,7 +142,7 @@ def fill_on_request(
 
 def write_boxes(recording: Recording, frames: Iterable[Frame], path: Path) -> None:
     """Write an npz with `frame_t`, the subjects' `names`, and each one's `boxes_k`."""
-    camera_t, put_out_t, boxes = array("d"), array("d"), Spool(6)
+    camera_t, put_out_t, boxes = array("d"), array("d"), Buckets(6)
     ids, phones = dict.fromkeys(recording.phones), dict[str, None]()
     for item in recording.inputs():
         if isinstance(item, CameraFrame):

@@ -10,8 +10,8 @@ import numpy as np
 
 from vifit_ros.core.inputs import CameraFrame
 from vifit_ros.core.outputs import Frame
+from vifit_ros.recordings.buckets import Buckets
 from vifit_ros.recordings.recording import Recording
-from vifit_ros.recordings.spool import Spool
 
 ROW = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1"  # frame, id, left, top, width, height, confidence
 SAME_FRAME_S = 1e-3
@@ -25,7 +25,7 @@ def write_mot(recording: Recording, frames: Iterable[Frame], path: Path) -> None
     A recording with no frame rate may lack frames, so its numbers count the frames put out.
     """
     people: dict[str | int, int] = {}  # A box with no name of its own is a person by itself.
-    boxes, put_out_t = Spool(7), array("d")
+    boxes, put_out_t = Buckets(7), array("d")
     for frame in frames:
         put_out_t.extend([] if frame.late else [frame.t])
         named: set[str] = set()
@@ -39,7 +39,7 @@ def write_mot(recording: Recording, frames: Iterable[Frame], path: Path) -> None
             boxes.add(
                 None, (frame.t, person, *corner, track.width, track.height, track.expected_iou)
             )
-    ids, numbered = np.array(_ids(list(people))), Spool(7)
+    ids, numbered = np.array(_ids(list(people))), Buckets(7)
     numbers, edges_t = _frame_numbers(recording, np.array(put_out_t))
     for block in boxes.blocks(None):
         rows = np.c_[numbers[edges_t.searchsorted(block[:, 0])], ids[block[:, 1].astype(int)]]

@@ -22,9 +22,9 @@ from reckoning_common.errors import ReckoningError
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.camera_path import FARTHEST_M, CameraPath
 from vifit_ros.core.inputs import SAME_TIME_S, CameraFrame, CameraPose, ImuSample, Input, MagSample
+from vifit_ros.recordings.buckets import Buckets
 from vifit_ros.recordings.npz import Blocks, read_blocks, save_arrays
 from vifit_ros.recordings.recording import Recording
-from vifit_ros.recordings.spool import Spool
 from vifit_ros.recordings.walks_stream import inputs_of
 
 PHONE_PREFIX = "phone_"
@@ -78,13 +78,13 @@ def _rate_hz(frame_t: np.ndarray) -> float:
     return round(1 / float(np.median(np.diff(frame_t))), 4) if len(frame_t) > 1 else 0.0
 
 
-def _spools() -> dict[str, Spool]:
-    """Return a spool for each kind of row: a frame's number or a stamp, then its columns."""
-    return {kind: Spool(1 + columns[0]) for kind, columns in COLUMNS.items()}
+def _buckets() -> dict[str, Buckets]:
+    """Return buckets for each kind of row: a frame's number or a stamp, then its columns."""
+    return {kind: Buckets(1 + columns[0]) for kind, columns in COLUMNS.items()}
 
 
 def _dense(seen: Iterable[np.ndarray], count: int, first: int = 0) -> np.ndarray:
-    """Return a box for each of some frames, from the rows that were spooled for them."""
+    """Return a box for each of some frames, from the rows that were kept for them."""
     boxes = np.full((count, 5), np.nan)
     for rows in seen:
         boxes[rows[:, 0].astype(int) - first] = rows[:, 1:]
@@ -106,7 +106,7 @@ class _WalksFile:
     """A file stores one subject after another, so its rows are first sorted into pieces of time."""
 
     def __init__(self, path: Path, piece_frames: int | None) -> None:
-        self._name, self._scene, self._spools = path.stem, path.resolve().parent.name, _spools()
+        self._name, self._scene, self._buckets = path.stem, path.resolve().parent.name, _buckets()
         try:
             with (
                 path.open("rb") as stream,
@@ -128,8 +128,8 @@ class _WalksFile:
         """Return the file as a stream."""
         present: dict[int, set[str]] = {}
         phones: set[str] = set()
-        for kind, spool in self._spools.items():
-            for piece, name in spool.keys():  # noqa: SIM118
+        for kind, buckets in self._buckets.items():
+            for piece, name in buckets.keys():  # noqa: SIM118
                 present.setdefault(piece, set()).add(name)
                 phones |= set() if kind == "boxes" else {name}
 
@@ -150,13 +150,13 @@ class _WalksFile:
         frame_t, poses = self._frame_t[part], None if self._poses is None else self._poses[part]
 
         def samples(kind: str, name: str) -> tuple[np.ndarray, np.ndarray]:
-            rows = self._spools[kind].rows((number, name))
+            rows = self._buckets[kind].rows((number, name))
             stamps, first = np.unique(rows[:, 0], return_index=True)
             return stamps, rows[first, 1:]
 
         subjects = {
             name: Subject(
-                _dense(self._spools["boxes"].blocks((number, name)), len(frame_t), part.start),
+                _dense(self._buckets["boxes"].blocks((number, name)), len(frame_t), part.start),
                 *samples("imu", name),
                 *samples("ftm", name),
             )
@@ -187,7 +187,7 @@ class _WalksFile:
             for boxes in _table(archive, held, f"boxes_{key}", len(frame_t), 5):
                 seen = np.flatnonzero(~np.isnan(boxes).all(1))
                 rows = np.c_[first + seen, boxes[seen]]
-                self._spools["boxes"].sort_rows((first + seen) // step, rows, name)
+                self._buckets["boxes"].sort_rows((first + seen) // step, rows, name)
                 first += len(boxes)
             for kind in ("imu", "ftm"):
                 stamps = Blocks((0,), ())
@@ -196,7 +196,7 @@ class _WalksFile:
                 values = _table(archive, held, f"{kind}_{key}", stamps.shape[0], *COLUMNS[kind])
                 for t, block in zip(stamps.parts, values, strict=True):
                     rows = np.c_[t, block][np.isfinite(t)]
-                    self._spools[kind].sort_rows(self._ends_t.searchsorted(rows[:, 0]), rows, name)
+                    self._buckets[kind].sort_rows(self._ends_t.searchsorted(rows[:, 0]), rows, name)
 
 
 def _table(
@@ -238,8 +238,8 @@ class Gathered:
 
     def __init__(self, recording: Recording) -> None:
         frame_t, path, poses = array("d"), CameraPath(), array("d")
-        self._spools = _spools()
-        boxes, imu, ftm = self._spools.values()
+        self._buckets = _buckets()
+        boxes, imu, ftm = self._buckets.values()
         fields: dict[str, tuple[float, ...]] = {}
         for item in recording.inputs():
             if isinstance(item, ImuSample):
@@ -263,19 +263,19 @@ class Gathered:
 
     def subject(self, name: str) -> Subject:
         """Return one person's arrays."""
-        inertial, ranges = (self._spools[kind].rows(name) for kind in ("imu", "ftm"))
-        boxes = _dense(self._spools["boxes"].blocks(name), len(self.frame_t))
+        inertial, ranges = (self._buckets[kind].rows(name) for kind in ("imu", "ftm"))
+        boxes = _dense(self._buckets["boxes"].blocks(name), len(self.frame_t))
         return Subject(boxes, inertial[:, 0], inertial[:, 1:], ranges[:, 0], ranges[:, 1:])
 
     def arrays(self, name: str) -> Iterator[tuple[str, np.ndarray | Blocks]]:
         """Yield the same arrays by their names, to be saved."""
-        yield "boxes", _dense(self._spools["boxes"].blocks(name), len(self.frame_t))
+        yield "boxes", _dense(self._buckets["boxes"].blocks(name), len(self.frame_t))
         for kind in ("imu", "ftm"):
-            spool = self._spools[kind]
-            count = spool.count(name)
-            yield f"{kind}_t", Blocks((count,), (rows[:, 0] for rows in spool.blocks(name)))
-            values = (rows[:, 1:] for rows in spool.blocks(name))
-            yield kind, Blocks((count, spool.columns - 1), values)
+            buckets = self._buckets[kind]
+            count = buckets.count(name)
+            yield f"{kind}_t", Blocks((count,), (rows[:, 0] for rows in buckets.blocks(name)))
+            values = (rows[:, 1:] for rows in buckets.blocks(name))
+            yield kind, Blocks((count, buckets.columns - 1), values)
 
 
 def gather(recording: Recording) -> Walks:

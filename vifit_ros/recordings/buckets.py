@@ -14,7 +14,7 @@ import numpy as np
 MOST_HELD = 250_000  # Numbers in memory: 2 MB.
 
 
-class Spool:
+class Buckets:
     """Each key's rows come back in the order in which they were added."""
 
     def __init__(self, columns: int) -> None:
