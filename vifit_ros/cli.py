@@ -115,20 +115,39 @@ def train(
 @app.command()
 def convert(
     context: typer.Context,
-    inputs: Inputs,
+    inputs: Annotated[
+        list[Path],
+        Argument(metavar="INPUT...", help=f"{KINDS}, a tree of them, or one MOTChallenge file."),
+    ],
     out: Annotated[
         Path, valued("PATH", "The bag or .npz to create; for several inputs, a folder.")
     ],
     keep_every: KeepEvery = 1,
+    phone: Annotated[
+        list[str] | None,
+        valued("[NAME=]PATH", "A Sensor Logger or phyphox folder or zip; once for each phone."),
+    ] = None,
+    fps: Annotated[
+        float | None, valued("HZ", "Of a MOTChallenge file with no seqinfo.ini.")
+    ] = None,
+    offset: Annotated[
+        list[str] | None,
+        valued("NAME=SECONDS", "How long after frame 1 a phone began; by default it is found."),
+    ] = None,
+    units: Annotated[str | None, valued("LIST", "The phones', if unusual: ms,deg/s,g.")] = None,
     imu_topic: ImuTopics = None,
     detections_topic: DetectionsTopic = None,
     params_file: ParamsFile = None,
     assignments: SetOption = None,
 ) -> None:
     """Write a ROS 2 bag on the node's topics, or a walks npz."""
-    from vifit_ros.commands.convert import convert_all
+    from vifit_ros.commands.convert import BOX_SUFFIXES, convert_all, convert_boxes
 
-    convert_all(_request(context), out, keep_every)
+    is_table = inputs[0].suffix.lower() in BOX_SUFFIXES and not inputs[0].is_dir()
+    if is_table or phone or offset or units or fps is not None:
+        convert_boxes(_request(context), out, keep_every, phone or [], offset or [], fps, units)
+    else:
+        convert_all(_request(context), out, keep_every)
 
 
 @app.command()

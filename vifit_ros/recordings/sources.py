@@ -43,7 +43,8 @@ def find_sources(root: Path, skip: Path | None = None) -> list[Source]:
         sources.append(Source(path, kind, place if path.is_dir() else place.with_suffix("")))
     if not sources:
         fault = "no recording in this folder" if root.is_dir() else "not a recording"
-        raise ReckoningError(f"{root}: {fault}; expected {KINDS}")
+        cure = ". A MOTChallenge file goes through `vifit convert` first" * (root.suffix == ".txt")
+        raise ReckoningError(f"{root}: {fault}; expected {KINDS}{cure}")
     return sources
 
 
