@@ -90,6 +90,7 @@ class VifitNode(SettingsNode):
         from reckoning_common.kernel_cache import from_cache
         from vifit_ros.core.reconstructor import Reconstructor
 
+        types.load_codecs()
         reconstructor = Reconstructor(self._config)
         from_cache(reconstructor.warm_up, COMPILE_KERNELS, compiling)
         return reconstructor

@@ -57,6 +57,12 @@ def typestore() -> Typestore:
     return ros2_types(definitions())
 
 
+def load_codecs() -> None:
+    """Generate the code for each type now, which its first message would otherwise wait for."""
+    for name in (DETECTIONS, TRACKS, FTM_RANGE, CAMERA_INFO, TF):
+        typestore().get_msgdef(name)
+
+
 def build(message_type: str, *fields: Any) -> Any:
     """Make a message from all of its fields, in order."""
     return typestore().types[message_type](*fields)
