@@ -24,12 +24,14 @@ BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiv
 
 
 def shown(value: Any) -> str:
-    return "unset" if value is None else f"`{json.dumps(value)}`"
+    return "unset" if value is None else f"`{json.dumps(value, separators=(',', ':'))}`"
 
 
 def allowed(schema: Mapping[str, Any]) -> str:
     schema = {**schema, **schema.get("anyOf", [{}])[0]}
-    bounds = [f"{sign} {schema[key]:g}" for key, sign in BOUNDS.items() if key in schema]
+    if (low := schema.get("minimum")) is not None and (high := schema.get("maximum")) is not None:
+        return f"±{high:g}" if low == -high else f"{low:g}…{high:g}"
+    bounds = [f"{sign}{schema[key]:g}" for key, sign in BOUNDS.items() if key in schema]
     return ", ".join([f"`{choice}`" for choice in schema.get("enum", [])] + bounds)
 
 
