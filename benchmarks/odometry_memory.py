@@ -52,6 +52,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     folders, out = [scratch / str(minutes) for minutes in MINUTES], scratch / "out"
     for folder, minutes in zip(folders, MINUTES, strict=True):
         write_laps(folder, minutes)
+    command_cost("formerreckoning", "run", folders[0] / "bag", "--out", scratch)  # it may compile
     for kind in KINDS:
         for command in ("run", "eval", "check", "convert"):
             costs = []

@@ -1,12 +1,23 @@
 """The player of replay.launch.py: it takes a bag's topics to a node in any namespace."""
 
 from collections.abc import Collection
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
-from formerreckoning_ros.recordings.bag import COMMAND_TYPES, IMU_TYPE, TWIST_FLOATS
+from rclpy.serialization import deserialize_message, serialize_message
+from tf2_msgs.msg import TFMessage
+
+from formerreckoning_ros.recordings.bag import (
+    COMMAND_TYPES,
+    IMU_TYPE,
+    TF_MESSAGES_SEARCHED,
+    TWIST_FLOATS,
+)
 from formerreckoning_ros.recordings.bag_truth import ODOMETRY_TYPE, TF_TYPE, find_truth
 from reckoning_common.bags import BagReader, Topic
 from reckoning_common.cli import new_app
+from reckoning_common.frames import FrameTree
 from reckoning_common.ros.names import REPLAYED_COMMANDS, resolved
 from reckoning_common.ros.replay import play, run_player
 
@@ -24,6 +35,7 @@ def play_into_node(
     wheel_topic: str = "",
     command_topic: str = "",
     odom_topic: str = "odom",
+    base_link_frame: str = "base_link",
 ) -> None:
     """The options are the launch file's arguments."""
     tf = resolved("/" if shared_tf else namespace, "tf")
@@ -37,12 +49,19 @@ def play_into_node(
             "ground_truth": drawn,
             f"{tf}_static": _static_transforms_of(bag, imu),
         }
+        edits = {tf: partial(_without, _frames_from(bag, base_link_frame))}
     renamed = {source: resolved(namespace, name) for name, source in sources.items() if source}
-    # A robot's own odometry and transforms, recorded with its IMU, would fight the node's.
-    taken = {tf, resolved(namespace, odom_topic), *(resolved(namespace, name) for name in sources)}
+    # A robot's own odometry, recorded with its IMU, would fight the node's.
+    taken = {resolved(namespace, odom_topic), *(resolved(namespace, name) for name in sources)}
     inputs = [imu, *(source for source in renamed if not source.endswith("/tf_static"))]
     played = play(
-        path, rate=rate, loop=loop, exclude=taken - set(renamed), wait_for=inputs, renamed=renamed
+        path,
+        rate=rate,
+        loop=loop,
+        exclude=taken - set(renamed),
+        wait_for=inputs,
+        renamed=renamed,
+        edits=edits,
     )
     print(*played.lines(), sep="\n")
 
@@ -56,6 +75,24 @@ def _find(
         if (name := resolved(place, named or usual)) in present:
             return name
     return bag.find_topic(*types, name=named).name if named else None
+
+
+def _frames_from(bag: BagReader, base_frame: str) -> set[str]:
+    """The vehicle's frame and all above it: placing those is now the node's job."""
+    tree = FrameTree()
+    for topic in bag.topics_of(TF_TYPE):
+        for _, _, message in islice(bag.messages([topic.name]), TF_MESSAGES_SEARCHED):
+            tree.add_transforms(message.transforms)
+    return set(tree.ancestors(base_frame.lstrip("/")))
+
+
+def _without(frames: set[str], data: bytes) -> bytes | None:
+    """A TF message less the transforms that place these frames."""
+    transforms = deserialize_message(data, TFMessage).transforms
+    kept = [each for each in transforms if each.child_frame_id.lstrip("/") not in frames]
+    if len(kept) == len(transforms):
+        return data
+    return serialize_message(TFMessage(transforms=kept)) if kept else None
 
 
 def _static_transforms_of(bag: BagReader, imu: str) -> str | None:

@@ -5,7 +5,14 @@ from pathlib import Path
 from launch import Action, LaunchDescription
 
 from formerreckoning_ros.live.launching import ODOMETRY_ARGUMENTS, odometry
-from reckoning_common.ros.launching import Arguments, Values, describe, is_true, replay
+from reckoning_common.ros.launching import (
+    Arguments,
+    Values,
+    describe,
+    is_true,
+    parameters_of,
+    replay,
+)
 from reckoning_common.ros.names import REPLAYED_COMMANDS, resolved
 
 ARGUMENTS: Arguments = {
@@ -34,6 +41,8 @@ def actions(values: Values) -> list[Action]:
     play += [
         f"--{name.replace('_', '-')}" for name in ("loop", "shared_tf") if is_true(values, name)
     ]
+    frames = parameters_of("odom_node", values, {"base_link_frame": values["base_link_frame"]})
+    play.append(f"--base-link-frame={frames.get('base_link_frame', 'base_link')}")
     inputs = {"imu_topic": imu, "wheel_topic": "", "command_topic": REPLAYED_COMMANDS}
     nodes = odometry(
         {**values, **inputs}, reliable_input=True, show_truth=True, initial_state_from=start

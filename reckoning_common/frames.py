@@ -47,13 +47,13 @@ class FrameTree:
 
     def lookup(self, base: str, frame: str) -> np.ndarray | None:
         """Return the 4x4 pose of `frame` in `base`, or None if they are not connected."""
-        above_base = self._ancestors(base.lstrip("/"))
-        for ancestor, ancestor_from_frame in self._ancestors(frame.lstrip("/")).items():
+        above_base = self.ancestors(base.lstrip("/"))
+        for ancestor, ancestor_from_frame in self.ancestors(frame.lstrip("/")).items():
             if ancestor in above_base:
                 return np.asarray(np.linalg.solve(above_base[ancestor], ancestor_from_frame))
         return None
 
-    def _ancestors(self, frame: str) -> dict[str, np.ndarray]:
+    def ancestors(self, frame: str) -> dict[str, np.ndarray]:
         """Return a frame's pose in itself and in each frame above it."""
         poses, pose = {}, np.eye(4)
         while frame not in poses:

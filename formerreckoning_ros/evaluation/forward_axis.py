@@ -7,6 +7,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.spatial.transform import Rotation
 
 from formerreckoning_ros.core.estimate import ACCEL, GYRO
+from formerreckoning_ros.recordings.gyro_unit import means_by_second
 
 # What it takes for curves to show the forward axis; set on simulated robots.
 LEAST_CURVE_S, LEAST_CURVE_RADPS, LEAST_CURVE_MPS, CURVE_SIGMAS = 20, 0.03, 0.05, 6.0
@@ -55,9 +56,7 @@ def from_wheels(rows: np.ndarray, level: Rotation, wheel: np.ndarray) -> float |
 
 def _each_second(rows: np.ndarray, level: Rotation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each second's stamp, yaw rate and horizontal acceleration (NaN if not driven)."""
-    seconds = np.unique(np.floor(rows[:, 0]), return_inverse=True)[1]
-    sums = np.column_stack([np.bincount(seconds, column) for column in rows.T])
-    means = sums / np.bincount(seconds)[:, None]
+    means = means_by_second(rows)
     rate, accel = level.apply(means[:, GYRO]), level.apply(means[:, ACCEL])
     # Tilt leaks gravity into the level axes. The callers leave out what the gyro cannot tell.
     tilt = np.cumsum(rate[:, :2] - rate[:, :2].mean(axis=0), axis=0) - rate[:, :2] / 2

@@ -33,6 +33,7 @@ from formerreckoning_ros.evaluation.rest import (
     shake_of,
 )
 from formerreckoning_ros.evaluation.survey import StampTally, Survey
+from formerreckoning_ros.recordings.gyro_unit import tips_unfelt
 from formerreckoning_ros.recordings.recording import NO_TWISTS, Recording
 from reckoning_common.frames import rpy_of
 
@@ -166,6 +167,9 @@ def _in_si(findings: Findings, rows: np.ndarray, config: Config) -> tuple[np.nda
     if peak * GYRO_UNITS[gyro_unit] > faults.MAX_PLAUSIBLE_RATE:
         gyro_unit = findings.settings["gyro_unit"] = "deg/s"
         findings.add("FAIL", "gyro units", f"it reads up to {peak:.0f}: {IN_DEGREES}")
+    elif sound and gyro_unit == "rad/s" and tips_unfelt(rows):
+        gyro_unit = findings.settings["gyro_unit"] = "deg/s"
+        findings.add("FAIL", "gyro units", f"it tips, and gravity does not: {IN_DEGREES}")
     elif peak:
         findings.add("ok", "gyro units", f"plausible as {gyro_unit} (peak {peak:.2f})")
     else:

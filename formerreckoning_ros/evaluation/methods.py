@@ -100,5 +100,7 @@ def evaluate_drive(
     for method, (estimator, estimate) in runs.items():
         require_sound(estimator, recording.name)
         methods[method] = compare_with_truth(estimate.taken(), truth, recording, from_s)
+        if len(methods) < len(runs):  # Of a baseline, the plots show no covariance.
+            methods[method] = methods[method].without_covariances()
     warn_of_faults(estimator, recording.name)
     return DriveResult(recording.name, methods)

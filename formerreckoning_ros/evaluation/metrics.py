@@ -1,6 +1,6 @@
 """Errors of an estimated trajectory: the paper's three, and those that need only positions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +53,11 @@ class Comparison:
     error_m: np.ndarray  # horizontal if the truth has no attitude, as with GNSS
     segments: Segments
     scores: Scores
+
+    def without_covariances(self) -> "Comparison":
+        """The same, in half the memory."""
+        bare = replace(self.estimate, position_covariance=None, velocity_covariance=None)
+        return replace(self, estimate=bare)
 
 
 def compare(estimate: Trajectory, truth: Trajectory, from_s: float = 0.0) -> Comparison:

@@ -7,7 +7,7 @@ import numpy as np
 from formerreckoning_ros.evaluation.metrics import POSITION_PERIOD_S, scored_stamps
 from formerreckoning_ros.evaluation.trajectory import Trajectory
 
-MOST_POSES = 100_000  # At 100 Hz, a drive of over two hours is scored at less than 10 Hz.
+MOST_POSES = 60_000  # At 100 Hz, a drive of over 80 minutes is scored at less than 10 Hz.
 
 
 def thinned_truth(parts: Iterable[Trajectory]) -> Trajectory | None:

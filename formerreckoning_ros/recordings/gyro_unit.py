@@ -1,4 +1,4 @@
-"""Telling a gyro in deg/s from its readings alone, on a vehicle that turns too slowly to show it."""
+"""Telling a gyro in deg/s by its readings alone, even on a vehicle that turns slowly."""
 
 import numpy as np
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from formerreckoning_ros.core.estimate import ACCEL, GYRO
+from formerreckoning_ros.recordings.gyro_unit import tips_unfelt
 from formerreckoning_ros.recordings.options import ReadOptions
 from formerreckoning_ros.recordings.ordering import tidy_recording
 from formerreckoning_ros.recordings.recording import Recording
@@ -43,6 +44,11 @@ def open_imu_table(path: Path, name: str, options: ReadOptions) -> Recording:
         raise ReckoningError(
             f"{path}: the gyro reads up to {np.nanmax(np.abs(sample[:, GYRO])):.3g}, too much for "
             "rad/s; give its unit with --units deg/s or --units rad/s"
+        )
+    if not gyro_known and tips_unfelt(sample):
+        raise ReckoningError(
+            f"{path}: in rad/s, the gyro would tip the vehicle over; "
+            "give its unit with --units deg/s or --units rad/s"
         )
     sizes = np.r_[1.0, np.repeat([options.imu_units.get(q, 1.0) for q in ("gyro", "accel")], 3)]
     return tidy_recording(name, str(path), Spool(rows / sizes for rows in imu))

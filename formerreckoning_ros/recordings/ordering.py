@@ -129,7 +129,8 @@ def _require_seconds(rows: np.ndarray, source: str) -> None:
     steps = np.diff(rows[:CHUNK_SAMPLES, 0])
     if len(steps) and (step := np.median(steps)) >= LONG_STEP_S / 2:
         raise ReckoningError(
-            f"{source}: IMU stamps are {step:g} apart; they must be in seconds, at 20 Hz or more"
+            f"{source}: IMU stamps are {step:g} apart; they must be in seconds, at 20 Hz or more "
+            "(--units ms overrides a CSV log's header)"
         )
 
 

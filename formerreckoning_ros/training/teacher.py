@@ -1,5 +1,6 @@
 """A recording with the speed that it teaches: from positions, from wheel odometry, or from both."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -50,6 +51,7 @@ class TaughtDrive:
     speed: np.ndarray
     yaw_rate: np.ndarray
     wheels: WheelFit
+    fingerprint: str = ""  # of the IMU's readings, whatever the file's name or kind
     scored_from_s: float = 0.0
 
     @property
@@ -159,7 +161,8 @@ def _taught(recording: Recording) -> TaughtDrive:
             f"{SHORTEST_DRIVE_S:.0f} s; are they on the same clock?"
         )
     name, mount = recording.name, recording.mount
-    return TaughtDrive(name, imu, mount, start, truth, t, speed, yaw_rate, wheels)
+    fingerprint = hashlib.sha256(imu[:, 1:].astype("<f4").tobytes()).hexdigest()[:12]
+    return TaughtDrive(name, imu, mount, start, truth, t, speed, yaw_rate, wheels, fingerprint)
 
 
 def _fused(true: np.ndarray, rolled: np.ndarray) -> tuple[np.ndarray, float]:

@@ -16,7 +16,7 @@ from formerreckoning_ros.recordings.recording import Recording
 from formerreckoning_ros.training.calibration import calibrate
 from formerreckoning_ros.training.fitting import Schedule
 from formerreckoning_ros.training.teacher import TaughtDrive, read_drives
-from formerreckoning_ros.training.trainer import Mixture, Trainer, lowest_speed_for
+from formerreckoning_ros.training.trainer import Mixture, Trainer, fingerprints_of, lowest_speed_for
 from formerreckoning_ros.training.tuning import TUNED, Recalling, sweep
 from formerreckoning_ros.training.validation import Validation
 from reckoning_common.cli import progress
@@ -194,7 +194,7 @@ def train(
     )
     alone = without_network(calibrated).changed(use_network=True, **NO_NETWORK)
     # A network that has seen a drive is too good there, and would skew the tuning.
-    known = not options.from_scratch and any(d.name in old.card.recordings for d in drives)
+    known = not options.from_scratch and any(d.fingerprint in fingerprints_of(old) for d in drives)
     kept = fixed | (set(TUNED) - {"network_match_weight"} if known else set())
     tuned = {
         NEW: tune(

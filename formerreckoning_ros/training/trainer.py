@@ -139,7 +139,9 @@ class Trainer:
                 checkpoint,
                 advance,
             )
-        names = [drive.name for k, drive in enumerate(self.drives) if k not in held_out]
+        seen = [drive for k, drive in enumerate(self.drives) if k not in held_out]
+        names = [drive.name for drive in seen]
+        fingerprints = sorted(fingerprints_of(base) | {drive.fingerprint for drive in seen})
         card = ModelCard(
             product=PRODUCT,
             architecture=sizes.model_dump(),
@@ -148,9 +150,19 @@ class Trainer:
                 *dict.fromkeys([*(base.card.recordings if base else ["simulator"]), *names])
             ],
             terms=base.card.terms if base else "",
-            training={"seed": self._seed, **schedule._asdict(), **self._mixture._asdict()},
+            training={
+                "seed": self._seed,
+                **schedule._asdict(),
+                **self._mixture._asdict(),
+                "fingerprints": fingerprints,
+            },
         )
         return packed(network, card)
+
+
+def fingerprints_of(model: ModelFile | None) -> set[str]:
+    """Those of the drives that a network has trained on."""
+    return set(model.card.training.get("fingerprints", ())) if model else set()
 
 
 def packed(network: FormerReckoning, card: ModelCard) -> ModelFile:

@@ -49,6 +49,7 @@ HARMLESS_TYPES = re.compile(
 )
 
 Keep = Callable[[str, int], bool]
+Edit = Callable[[bytes], bytes | None]  # gives the message to send in its place, if any
 
 
 @dataclass
@@ -84,6 +85,7 @@ def play(
     exclude: Collection[str] = (),
     wait_for: Collection[str] = (),
     renamed: Mapping[str, str] | None = None,
+    edits: Mapping[str, Edit] | None = None,
 ) -> Played:
     """Publish a bag, or only its `topics`, until it ends; if looped, until interrupted.
 
@@ -99,7 +101,7 @@ def play(
                 raise ReckoningError(f"{path}: no topic {name}; it has {bag.describe_topics()}")
         played = [bag.topics[name] for name in topics or bag.topics if name not in exclude]
         names = {topic: (renamed or {}).get(topic.name) or safe_name(topic) for topic in played}
-        player = _Player(node, bag, names, rate)
+        player = _Player(node, bag, names, rate, edits or {})
         try:
             player.send_static_transforms()
             player.await_subscribers(wait_for)
@@ -127,8 +129,15 @@ def run_player(app: Typer) -> None:
 
 
 class _Player:
-    def __init__(self, node: Node, bag: BagReader, names: dict[Topic, str], rate: float) -> None:
-        self.played = Played()
+    def __init__(
+        self,
+        node: Node,
+        bag: BagReader,
+        names: dict[Topic, str],
+        rate: float,
+        edits: Mapping[str, Edit],
+    ) -> None:
+        self.played, self._edits = Played(), edits
         self._node, self._bag, self._rate = node, bag, rate
         self._publishers: dict[str, Publisher] = {}
         for topic in (topic for topic in names if topic.count):
@@ -187,8 +196,9 @@ class _Player:
                 if burst >= BURST_MESSAGES:
                     sleep(BURST_PAUSE_S)
                     burst = 0
-                if keep is None or keep(topic, seen[topic] - 1):
-                    self._send(topic, data)
+                edited = self._edits[topic](data) if topic in self._edits else data
+                if edited is not None and (keep is None or keep(topic, seen[topic] - 1)):
+                    self._send(topic, edited)
         self._send_clock(bag.end_ns)
 
     def await_delivery(self) -> None:

@@ -8,6 +8,9 @@ from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Mount
 from formerreckoning_ros.evaluation.imu_check import check_imu
 from formerreckoning_ros.recordings import Recording, open_recording
+from formerreckoning_ros.recordings.simulator import follow
+from formerreckoning_ros.recordings.simulator_scenario import Scenario
+from reckoning_common.errors import ReckoningError
 
 
 def weaving_drive(gyro_deviation=1e-3):
@@ -169,3 +172,16 @@ def test_a_tumble_is_not_taken_for_curves():
     findings = check(rows, None, Config())
     assert not findings.settings
     assert "with the motion" in said(findings, "mounting")
+
+
+def test_deg_s_is_found_without_wheels_on_a_robot_that_turns_slowly(tmp_path):
+    t = np.arange(3000) / 100
+    rows = follow(Scenario(), np.outer(t > 3, [0.4, 0.08]), seed=1).load().imu
+    assert "gyro_unit" not in check(rows, None, Config()).settings
+    rows[:, 1:4] = np.degrees(rows[:, 1:4])
+    assert abs(rows[:, 1:4]).max() < 10
+    assert check(rows, None, Config()).settings["gyro_unit"] == "deg/s"
+    np.savetxt(tmp_path / "imu.csv", rows, header="t gx gy gz ax ay az")
+    with pytest.raises(ReckoningError, match="would tip the vehicle over"):
+        open_recording(tmp_path / "imu.csv")
+    assert abs(open_recording(tmp_path / "imu.csv", units="deg/s").load().imu[:, 3]).max() < 0.2

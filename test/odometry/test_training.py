@@ -15,6 +15,7 @@ from formerreckoning_ros.core.estimate import LINEAR_VELOCITY
 from formerreckoning_ros.core.estimator import Estimator
 from formerreckoning_ros.core.network.architecture import Architecture
 from formerreckoning_ros.core.network.transformer import FormerReckoning
+from formerreckoning_ros.recordings import open_recording
 from formerreckoning_ros.recordings.recording import Recording, Truth
 from formerreckoning_ros.recordings.simulator import follow, simulate
 from formerreckoning_ros.recordings.simulator_scenario import Ground, Imu, Scenario
@@ -30,7 +31,7 @@ from formerreckoning_ros.training.train import (
     set_aside,
     train,
 )
-from formerreckoning_ros.training.trainer import Mixture, Trainer
+from formerreckoning_ros.training.trainer import Mixture, Trainer, fingerprints_of
 from formerreckoning_ros.training.tuning import sweep
 from reckoning_common.errors import ReckoningError
 from studies.odometry import shipped
@@ -153,6 +154,13 @@ def test_the_command_for_shipped_models_writes_one_that_runs(tmp_path, monkeypat
     estimator = Estimator(*load_config({"model": str(out)}))
     assert np.isfinite(estimator.update(imu)).all()
     assert estimator.state.learned_speed.answer[1] > 0
+
+
+def test_a_model_knows_its_drives_by_their_readings_and_not_by_their_names(shared_data):
+    drive = open_recording(shared_data / "fleet/train/f1tenth/ds1.npz", stored_twists=True)
+    renamed, namesake = taught([replace(drive, name="mine"), replace(car_drive(1), name="ds1")])
+    seen = fingerprints_of(load_config({})[1])
+    assert (renamed.fingerprint in seen, namesake.fingerprint in seen) == (True, False)
 
 
 def test_settings_that_the_user_chose_are_not_fitted():

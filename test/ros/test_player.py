@@ -150,6 +150,33 @@ def test_the_launch_file_s_player_reaches_a_namespace_and_no_base(tmp_path, reco
     assert "messages on wheels; it has" in refused.stderr
 
 
+def test_the_launch_file_s_player_keeps_only_the_transforms_below_the_vehicle(tmp_path):
+    odometry, mounting = ("odom", "base_link"), ("base_link", "imu_link")
+    with write_bag(tmp_path / "bag") as bag:
+        bag.write("/imu", START_NS, bag.message("sensor_msgs/msg/Imu"))
+        for links in (
+            [("map", "odom")],
+            [odometry],
+            [odometry, mounting],
+            [("base_link", "lidar")],
+        ):
+            transforms = [
+                {
+                    "header": bag.header(0, a),
+                    "child_frame_id": b,
+                    "transform": {"rotation": {"w": 1}},
+                }
+                for a, b in links
+            ]
+            bag.write("/tf", START_NS, bag.message("tf2_msgs/msg/TFMessage", transforms=transforms))
+    command = [sys.executable, executable("odom_player"), tmp_path / "bag", "--shared-tf"]
+    with open_probe() as probe:
+        tf, _ = probe.collect(TFMessage, "/tf"), probe.collect(Imu, "/imu")
+        subprocess.run(command, check=True, timeout=200)
+        wait_until(lambda: len(tf) >= 2, "the transforms")
+    assert [[t.child_frame_id for t in each.transforms] for each in tf] == [["imu_link"], ["lidar"]]
+
+
 def test_ctrl_c_twice_is_no_failure_of_the_launch_file_s_player(tmp_path):
     command = [sys.executable, executable("odom_player"), robot_bag(tmp_path / "bag", "")]
     with open_probe() as probe, child_process(command) as player:
