@@ -9,21 +9,21 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.signal import butter, correlate, sosfiltfilt
 from scipy.special import logsumexp
 
 RATE_HZ = 20
-STRETCH_S, SHORTEST_S = 8.0, 3.0  # How a phone is carried is taken to hold for a stretch.
+STRETCH_S, SHORTEST_S = 14.0, 3.0  # How a phone is carried is taken to hold for a stretch.
 LONGEST_GAP_S = 0.6  # Within a track.
-MOST_STRETCHES = 600  # Of a long recording, so that the time taken grows only with its length.
+MOST_STRETCHES = 400  # Of a long recording, so that the time taken grows only with its length.
 STATURE_M = 1.7
 SMOOTH_S = 0.5  # A Gaussian this wide takes the steps out of a walk.
 STEP_BAND = butter(2, (1.2, 2.6), "bandpass", fs=RATE_HZ, output="sos")
 # Set on walks/train, with and without noise on its boxes.
 SLIP_MPS = 0.08
 MOTION_HZ, RHYTHM_HZ = 0.5, 2.0  # Independent observations a second.
-STRANGER_HZ = 0.8  # The evidence a second that chance and the fitting give anyone.
+STRANGER_HZ = 0.5  # The evidence a second that chance and the fitting give anyone.
 OWNER_LOG_ODDS = -2.0
 CLEAR_PROBABILITY, CLEAR_WITHIN_S = 0.99, 0.75  # A step early or late is still of use.
 SAME_CLOCK_S = 0.25  # Between phones that take their time from the network.
@@ -80,11 +80,11 @@ def _runs(rows: np.ndarray, image_size: tuple[int, int]) -> Iterator[list[Stretc
             continue
         ticks = np.arange(np.ceil(run[0, 0] * RATE_HZ), run[-1, 0] * RATE_HZ).astype(int)
         x, y, width, height = _resampled(run, ticks / RATE_HZ).T
-        metres_a_pixel = STATURE_M / height
-        place = (
-            np.stack([x - image_size[0] / 2, np.full(len(x), image_size[0] / 2)]) * metres_a_pixel
-        )
-        velocity = _smoothed(np.gradient(place, axis=1) * RATE_HZ, SMOOTH_S)
+        # A detector's heights are far noisier than its centres, so they only scale the way across.
+        metres_a_pixel = STATURE_M / median_filter(height, RATE_HZ)
+        across = np.gradient(x) * _smoothed(metres_a_pixel, 2 * SMOOTH_S)
+        along = np.gradient(metres_a_pixel) * image_size[0] / 2
+        velocity = _smoothed(np.stack([across, along]) * RATE_HZ, SMOOTH_S)
         stride = np.stack([_step_band(np.log(width / height)), _step_band(y - height / 2) / height])
         parts = np.array_split(np.arange(len(x)), np.ceil(len(x) / RATE_HZ / STRETCH_S))
         yield [Stretch(int(ticks[part[0]]), velocity[:, part], stride[:, part]) for part in parts]
