@@ -99,12 +99,14 @@ class SensorReader:
         files = sensor_files(folder)
         gyro, gyro_known = self.file(files["gyro"], "gyro")
         accel, _ = self.file(files.get("total") or files["accel"], "accel")
+        about = _words(files["metadata"]) if "metadata" in files else set()
         if "gravity" in files and gravity_unit(accel.sample()[:, 1:]) != STANDARD_GRAVITY:
             parts = joined(accel, self.file(files["gravity"], "accel")[0], folder)
             accel = Spool(np.column_stack([p[:, 0], p[:, 1:4] + p[:, 4:]]) for p in parts)
-            if "metadata" not in files:
-                log.warning("%s: has no Metadata.csv, so the sign is taken to be Android's", folder)
-        if "metadata" in files and _has_ios_sign(files["metadata"]):
+            if not about & {"android", "ios"}:
+                log.warning("%s: no Metadata.csv names its platform; Android is assumed", folder)
+        # Sensor Logger keeps iOS's sign unless told to standardise, its only switch in that file.
+        if "ios" in about and "true" not in about:
             accel = Spool(block * [1, -1, -1, -1] for block in accel)
         return joined(gyro, accel, folder), gyro_known
 
@@ -150,8 +152,5 @@ def _typical_size(vectors: np.ndarray) -> float:
     return float(np.median(sizes)) if len(sizes) else 0.0
 
 
-def _has_ios_sign(metadata: Place) -> bool:
-    """Sensor Logger keeps that sign unless told to standardise, its only switch in this file."""
-    lines = (line.lower() for _, line in text_lines(metadata))
-    cells = {cell.strip('" ') for line in lines for cell in re.split(r"[,;\t|]", line)}
-    return "ios" in cells and "true" not in cells
+def _words(path: Place) -> set[str]:
+    return {word for _, line in text_lines(path) for word in re.findall(r"\w+", line.lower())}

@@ -22,6 +22,7 @@ from reckoning_common.tables import Place, open_table, text_lines
 from vifit_ros.recordings.intake import MICROTESLA
 
 UNIX_2001_S = 1e9  # An experiment's own time starts at zero.
+EVENT_TIMES = ("experiment time", "system time")
 LONGEST_S = 12 * 3600
 LARGEST_UNPACKED = 2**29  # Bytes of one sensor's file: that long, at 100 Hz.
 
@@ -97,10 +98,13 @@ def _in_system_time(t: np.ndarray, events: Place) -> np.ndarray:
     if not events.exists():
         return t
     table = open_table(events)
-    cells = table.cells(range(min(3, table.width)))
-    starts = table.parse(cells[cells[0].astype(str).str.strip().str.upper() == "START"].iloc[:, 1:])
-    if not (len(starts) and starts.shape[1] == 2 and np.isfinite(starts).all()):
-        raise ReckoningError(f"{events}: expected rows of START, experiment time and system time")
-    own_s, system_s = starts.T
+    names = [name.strip().lower() for name in table.names]
+    wanted = [names.index(name) for name in EVENT_TIMES if name in names]
+    times = table.numbers(wanted) if len(wanted) == 2 else np.full((1, 2), np.nan)
+    own_s, system_s = times[::2].T  # Starts and pauses take turns.
+    if not (own_s[0] == 0 and (times >= (0, UNIX_2001_S)).all() and times.max() < 2**32):
+        raise ReckoningError(
+            f"{events}: expected each event's {' and '.join(EVENT_TIMES)} in seconds"
+        )
     ahead_s = np.maximum.accumulate(system_s - own_s)
     return t + ahead_s[(own_s.searchsorted(t, "right") - 1).clip(0)]
