@@ -214,6 +214,14 @@ def test_all_detections_pass_through_but_only_people_are_followed():
     assert data == types.encode(array_of(*sent, added), types.DETECTIONS)
 
 
+def test_an_id_that_everyone_shares_is_no_track():
+    intake = Intake(MessageConfig())
+    frames = (["0", "0"], ["0"], ["0", "1"], ["0"])
+    arrays = (array_of(*(detection(HEAD, i, (9, 9, 4, 8), 0) for i in ids)) for ids in frames)
+    read = [[each.id for each in intake.detections(array).detections] for array in arrays]
+    assert read == [["", ""], [""], ["0", "1"], ["0"]]
+
+
 def test_nothing_that_is_not_finite_goes_out():
     boxes = [Detection("a", 1, 2, 3, 4), Detection("b", math.inf, 2, 3, 4)]
     message = array_of(*message_of(CameraFrame(5, boxes)).detections)

@@ -59,6 +59,7 @@ class Intake:
         self._responders: set[str] = set()
         self._other_classes: set[str] = set()
         self._people_seen = False
+        self._shared_id: str | None = None
         self._info_stamps: deque[float] = deque(maxlen=RATE_FRAMES)
         self.camera = Camera()
         self.camera_frame = ""
@@ -116,6 +117,9 @@ class Intake:
                 self._people_seen = True
             elif len(self._other_classes) < MOST_NAMES:
                 self._other_classes.add(kind)
+        if len(people) > 1:  # Some detectors put the class there, which names nobody even alone.
+            self._shared_id = people[0].id if len({each.id for each in people}) == 1 else None
+        people = [each._replace(id="") if each.id == self._shared_id else each for each in people]
         return CameraFrame(stamp_seconds(message.header.stamp), people, message)
 
     def camera_info(self, message: Any) -> bool:
