@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import socket
 from collections import Counter
 from collections.abc import Callable
@@ -17,10 +18,12 @@ from aiohttp.http import HttpProcessingError
 
 from vifit_ros.live.bridge.config import BridgeConfig
 from vifit_ros.live.bridge.phones import Phones
-from vifit_ros.live.bridge.push import Refusal, read_push
+from vifit_ros.live.bridge.push import Push, Refusal, read_push
 
 BODY_TIMEOUT_S = 10.0
 CONNECTIONS_A_PHONE, FEWEST_CONNECTIONS = 4, 64
+REST_FACTOR = 3  # No sender gets more than a quarter of the server's time for parsing.
+_DEVICE = re.compile(rb'"deviceId":\s*"([^"]*)')
 
 
 class PushServer:
@@ -35,7 +38,7 @@ class PushServer:
         on_test: Callable[[str], None],
     ) -> None:
         self._config, self._token, self._phones, self._on_test = config, token, phones, on_test
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._turns: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
         self._stopping = asyncio.Event()
         self.refused: Counter[str] = Counter()
         self._loop = asyncio.new_event_loop()
@@ -76,13 +79,21 @@ class PushServer:
             body = await asyncio.wait_for(self._body(request), BODY_TIMEOUT_S)
         except (asyncio.TimeoutError, OSError, HttpProcessingError, web.RequestPayloadError):
             raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "the body did not arrive whole") from None
-        # Parsing holds up everyone, so each address has one body parsed in a round of the loop.
-        async with self._turns.setdefault(request.remote or "", asyncio.Lock()):
-            await asyncio.sleep(0)
-            push = read_push(body, request.query.get("name", ""))
+        push = await self._parse_in_turn(body, request.query.get("name", ""), machine)
         await self._phones.take(push, machine)
         if push.is_test:
             self._on_test(push.phone)
+
+    async def _parse_in_turn(self, body: bytes, name: str, machine: str) -> Push:
+        """Parsing holds up everyone, so a sender then rests for longer than its body took."""
+        sender = machine or (name, *_DEVICE.findall(body[:512]))  # A proxy's phones go apart.
+        turn = self._turns.setdefault(sender, asyncio.Lock())
+        await turn.acquire()
+        began_s = self._loop.time()
+        try:
+            return read_push(body, name)
+        finally:
+            self._loop.call_later(REST_FACTOR * (self._loop.time() - began_s), turn.release)
 
     def _check_head(self, request: web.BaseRequest) -> None:
         given = request.query.get("token") or request.headers.get("Authorization", "")
