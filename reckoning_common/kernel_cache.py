@@ -10,11 +10,11 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from llvmlite.binding import add_symbol
+from llvmlite.binding import add_symbol, parse_bitcode
 from numba import config, njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
 from numba.core.event import Event, Listener, install_listener
@@ -47,6 +47,12 @@ def _declare_runtime() -> None:
         add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
+def _pack_bitcode(library: Any) -> None:
+    """Parsed, it takes 15 times the memory, and only compiling a caller of the kernel needs it."""
+    bitcode, library._shared_module = library._shared_module.as_bitcode(), None
+    library._get_module_for_linking = cache(partial(parse_bitcode, bitcode))
+
+
 class _BestEffortCache(NullCache):
     """Writes where numba would, if anywhere. NUMBA_CACHE_DIR, if set, is the only place read."""
 
@@ -66,6 +72,7 @@ class _BestEffortCache(NullCache):
         for place in (self._writable, self._installed):
             with suppress(Exception):  # Unpickling a damaged file can raise anything.
                 if (compiled := place._load_overload(signature, context)) is not None:
+                    _pack_bitcode(compiled.library)
                     return compiled
         return None
 
