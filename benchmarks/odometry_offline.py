@@ -1,6 +1,6 @@
 """The Estimator and the `formerreckoning` command, on simulated drives at 100 Hz."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from shutil import rmtree
@@ -24,34 +24,47 @@ def drive(preset: str, duration_s: float) -> Recording:
     """A drive that keeps a preset's network busy."""
     if preset == "robot":
         return simulate(duration_s=duration_s, scenario=Scenario())
+    if preset == "car":
+        return simulate("car", duration_s, scenario=ROAD_CAR)
     # KITTI's preset expects a survey-grade IMU.
     imu = Imu(gyro_bias_radps=(0, 0, 0), accel_bias_mps2=(0, 0, 0), gyro_bias_walk=1e-6)
     scenario = Scenario(chassis=ROAD_CAR.chassis, vibration=ROAD_CAR.vibration, imu=imu)
     return simulate("car", duration_s, scenario=scenario)
 
 
-def library_us(imu: np.ndarray, rows_a_call: int, **settings: object) -> str:
+def in_blocks(estimator: Estimator, imu: np.ndarray) -> None:
+    for first in range(0, len(imu), CHUNK_SAMPLES):
+        estimator.update(imu[first : first + CHUNK_SAMPLES])
+
+
+def one_by_one(estimator: Estimator, imu: np.ndarray) -> None:
+    for row in imu.tolist():
+        estimator.step(row, lambda _: None)
+
+
+def library_us(
+    imu: np.ndarray, feed: Callable[[Estimator, np.ndarray], None], **settings: object
+) -> str:
     estimator = Estimator(*load_config(settings))
 
     def run() -> None:
         estimator.reset()
-        for first in range(0, len(imu), rows_a_call):
-            estimator.update(imu[first : first + rows_a_call])
+        feed(estimator, imu)
 
     return f"{1e6 * call_cpu_s(run) / len(imu):.1f} us"
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    for preset in ("kitti", "robot"):
+    for preset in ("kitti", "robot", "car"):
         cost = partial(library_us, drive(preset, SHORT_S).load().imu, preset=preset)
-        for label, rows in (("in bulk", CHUNK_SAMPLES), ("one a call", 1)):
+        for label, feed in (("in blocks", in_blocks), ("one a call", one_by_one)):
             yield Row(
                 f"`Estimator`, {preset}, CPU a sample, {label}",
-                cost(rows),
-                f"no network: {cost(rows, use_network=False)}",
+                cost(feed),
+                f"no network: {cost(feed, use_network=False)}",
             )
         if cuda_present():
-            yield Row("the same in bulk, on CUDA", cost(CHUNK_SAMPLES, device="cuda"))
+            yield Row("the same in blocks, on CUDA", cost(in_blocks, device="cuda"))
 
     bags, out = [scratch / "short", scratch / "long"], scratch / "out"
     for bag, duration_s in zip(bags, (SHORT_S, LONG_S), strict=True):
@@ -64,11 +77,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         )
         extra_us = 1e6 * (long.cpu_s - short.cpu_s) / ((LONG_S - SHORT_S) * RATE_HZ)
         yield Row(f"`{command}` on a bag, CPU a sample after start-up", f"{extra_us:.1f} us")
-        yield Row(
-            f"`{command}` on a bag of {LONG_S // 60} minutes",
-            f"{long} ({long.cpu_s / short.cpu_s:.1f}x, {long.peak_mb / short.peak_mb:.2f}x)",
-            f"{SHORT_S // 60} minutes: {short}",
-        )
+        yield Row(f"`{command}` on a bag of {SHORT_S // 60} minutes", str(short))
 
     imu = drive("kitti", LONG_S).load().imu
     costs = []

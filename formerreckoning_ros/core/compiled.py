@@ -1,10 +1,12 @@
 """How the core is compiled with numba, and the records that hold its state."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numba import typeof
 
 from reckoning_common.kernel_cache import cached_kernel
 from reckoning_common.vectors import compiled as compiled
@@ -28,6 +30,11 @@ def entry_point(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     compile_it = cached_kernel(Path(__file__).parent, nogil=True, error_model="numpy")
     return cast(Function, compile_it(function))
+
+
+def bound(kernel: Any, *arguments: Any) -> Callable[[], Any]:
+    """An entry point on these very arguments. It spares each call the look at their types."""
+    return partial(kernel.compile(tuple(map(typeof, arguments))), *arguments)
 
 
 @compiled

@@ -41,6 +41,9 @@ class Config(Settings):
     odom_frame: str = Field("odom", min_length=1, description="Frame of the published pose.")
     base_link_frame: str = Field("base_link", min_length=1, description="The vehicle's frame.")
     publish_tf: bool = Field(True, description="Publish odom_frame -> base_link_frame.")
+    frequency: float = Field(
+        0.0, ge=0, le=10_000, description="Most poses that the node publishes, Hz; 0 is all."
+    )
     two_d_mode: bool = Field(False, description="Publish zero height, roll and pitch.")
     sensor_timeout: float = Field(0.5, gt=0, le=60, description="Silence that is a fault, s.")
     transform_time_offset: float = Field(0.0, ge=-1, le=1, description="Added to TF stamps, s.")

@@ -22,6 +22,7 @@ LEAP_S = 0.25  # a stamp further than this from the last is not believed on its 
 # A wheel or command row: stamp (s), forward speed (m/s), yaw rate (rad/s), side speed (m/s), and an
 # Odometry's own x, y and yaw. Columns may be left off from the yaw rate on.
 TWIST_WIDTH, POSE_AT = 7, 4
+TwistRow = tuple[float, ...]  # a single one, with all its columns
 
 # An estimate row: the IMU row's stamp, then the numbers of nav_msgs/Odometry in their wire order.
 STAMP = 0
@@ -53,9 +54,9 @@ def plainly_in_g(accel: np.ndarray) -> bool:
     return bool(abs(np.linalg.norm(np.median(accel, axis=0)) - 1) < GRAVITY_TOLERANCE)
 
 
-def yaw_of(x: Any, y: Any, z: Any, w: Any) -> Any:
-    """The heading of a quaternion, or of arrays of them."""
-    return np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+def yaw_of(x: Any, y: Any, z: Any, w: Any, atan2: Any = np.arctan2) -> Any:
+    """The heading of arrays of quaternions, or of one, for which `math.atan2` is the quicker."""
+    return atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
 
 
 @dataclass(frozen=True)

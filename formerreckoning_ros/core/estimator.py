@@ -1,8 +1,12 @@
 """IMU samples in, odometry out. The node, the commands and every figure go through this."""
 
+import struct
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from formerreckoning_ros.core import ekf, pipeline, start, stream, twists
+from formerreckoning_ros.core.compiled import bound
 from formerreckoning_ros.core.config import Config, settings_record
 from formerreckoning_ros.core.estimate import (
     ACCEL_UNITS,
@@ -14,7 +18,7 @@ from formerreckoning_ros.core.estimate import (
     Mount,
     Start,
     Status,
-    twist_rows,
+    TwistRow,
 )
 from formerreckoning_ros.core.health import check_start, history_of, status_of
 from formerreckoning_ros.core.measurements.zero_velocity import presume_rest
@@ -25,6 +29,8 @@ from reckoning_common.vectors import compose, exp, from_rpy, norm
 
 # The parts that outlast a restart of the filter.
 INPUTS = ("stream", "faults", "wheel_rows", "command_rows")
+NO_STAMP = np.full(1, np.nan)
+_IMU_ROW = struct.Struct(f"{IMU_WIDTH}d")
 
 
 class Estimator:
@@ -53,21 +59,27 @@ class Estimator:
         self._mount, self._replaying = mount, replaying
         self.loops = 0
         self._known_start = False
+        # Of the very same dtype object, or numba compares every field at each call.
+        self._state = np.zeros(1, pipeline.STATE)
+        self.state = self._state.view(np.recarray)[0]
+        wheel_rows, command_rows = (self._state[name] for name in INPUTS[2:])
+        self._stamp, self._newest_wheel = self._state["stream"]["stamp"], wheel_rows["newest"]
+        self._wheels = twists.Feeder(wheel_rows, config.wheel_scale, NO_STAMP)
+        self._commands = twists.Feeder(command_rows, 1.0, self._stamp)
+        # This loads the compiled code: not on the first sample, and before the network, which
+        # then takes over the memory that loading needs.
+        self._by_wheels(0.0)
+        self._sample, self._estimates = np.zeros((1, IMU_WIDTH)), np.zeros((2, ESTIMATE_WIDTH))
+        self._sample_bytes, self._first_estimate = self._sample.data, self._estimates[0].data
+        self._advance_one = bound(
+            pipeline.advance, self._state, self._settings, self._sample, self._estimates, 0, 0
+        )
         self.source: SpeedSource | None = None
         if isinstance(model, ModelFile):
             self.source = NetworkSource(config, model) if config.use_network else None
         else:
             self.source = model
-        # Of the very same dtype object, or numba compares every field at each call.
-        self._state = np.zeros(1, pipeline.STATE)
-        self.state = self._state.view(np.recarray)[0]
-        self._wheel_rows, self._command_rows = (self._state[name] for name in INPUTS[2:])
-        self._stamp, self._newest_wheel = self._state["stream"]["stamp"], self._wheel_rows["newest"]
         self.reset()
-        # Load the compiled code now, not on the first sample.
-        self.add_wheel(np.empty((0, 3)))
-        self._by_wheels(0.0)
-        self._advance(np.empty((0, IMU_WIDTH)))
 
     def reset(self) -> None:
         """Forget everything but the mounting, and begin again as at first."""
@@ -89,16 +101,34 @@ class Estimator:
         rows = self._advance(imu)
         return np.concatenate([*first, rows]) if first else rows
 
-    def add_wheel(self, wheel: np.ndarray) -> None:
-        """Queue wheel rows until the IMU's time reaches them. A full queue loses its oldest."""
-        rows, scale = twist_rows(wheel), self.config.wheel_scale
-        if scale != 1.0:
-            rows = rows * (1.0, scale, 1.0, scale, scale, scale, 1.0)
-        twists.enqueue(self._wheel_rows, rows, np.nan)
+    def step(self, sample: Sequence[float], emit: Callable[[bytes], None]) -> None:
+        """`update` for one IMU row, at the least delay: `emit` gets the bytes of each estimate row.
 
-    def add_command(self, command: np.ndarray) -> None:
+        It usually has its row before the network runs.
+        """
+        _IMU_ROW.pack_into(self._sample_bytes, 0, *sample)
+        if self._known_start:
+            rows = self.update(self._sample)
+        else:
+            read, written, event = self._advance_one()
+            if read == written == 1:
+                try:
+                    emit(self._first_estimate.tobytes())
+                finally:
+                    if event != pipeline.DONE:
+                        self._attend_to(event, self._sample[read:])
+                return
+            rows = self._finish(self._sample, self._estimates, read, written, event)
+        for row in rows:
+            emit(row.tobytes())
+
+    def add_wheel(self, wheel: np.ndarray | TwistRow) -> None:
+        """Queue wheel rows until the IMU's time reaches them. A full queue loses its oldest."""
+        self._wheels.add(wheel)
+
+    def add_command(self, command: np.ndarray | TwistRow) -> None:
         """Queue command rows likewise. One whose stamp is NaN holds from now."""
-        twists.enqueue(self._command_rows, twist_rows(command), self._stamp[0])
+        self._commands.add(command)
 
     def carry_on(self) -> np.ndarray:
         """Declare the IMU silent up to the newest wheel row, and return those rows' estimates."""
@@ -137,25 +167,18 @@ class Estimator:
         return history_of(self.state) + [Fault(text) for text in network]
 
     def _advance(self, imu: np.ndarray) -> np.ndarray:
-        out, read, written = np.empty((len(imu) + 1, ESTIMATE_WIDTH)), 0, 0
+        out = np.empty((len(imu) + 1, ESTIMATE_WIDTH))
+        return self._finish(
+            imu, out, *pipeline.advance(self._state, self._settings, imu, out, 0, 0)
+        )
+
+    def _finish(
+        self, imu: np.ndarray, out: np.ndarray, read: int, written: int, event: int
+    ) -> np.ndarray:
+        """Go on from where `pipeline.advance` has stopped, to the end of the rows."""
         parts: list[np.ndarray] = []
-        while True:
-            read, written, event = pipeline.advance(
-                self._state, self._settings, imu, out, read, written
-            )
-            if event == pipeline.DONE:
-                return np.concatenate([*parts, out[:written]]) if parts else out[:written]
-            if event == pipeline.NETWORK_DUE and self.source:
-                self.source.step()
-            elif event == pipeline.ALIGNED:
-                self._level()
-            elif event == pipeline.DIVERGED:
-                self.state.faults.restarts += 1
-                self._restart()
-                lost_m = norm(self.state.output.position) + 1.0
-                ekf.forget(self.state.ekf, ekf.ATTITUDE + 2, 1, 1.0)
-                ekf.forget(self.state.ekf, ekf.POSITION, 3, lost_m)
-            elif event == pipeline.SILENCE:
+        while event != pipeline.DONE:
+            if event == pipeline.SILENCE:
                 parts += [out[:written], self._by_wheels(self.state.stream.held[0])]
                 out, written = out[written:], 0
             elif event == pipeline.LOOPED:
@@ -164,6 +187,24 @@ class Estimator:
                 self._clear("stream", "faults")
                 self._begin_drive()
                 return np.concatenate([*parts, out[:written], self.update(np.r_[held, imu[read:]])])
+            else:
+                self._attend_to(event, imu[read:])
+            read, written, event = pipeline.advance(
+                self._state, self._settings, imu, out, read, written
+            )
+        return np.concatenate([*parts, out[:written]]) if parts else out[:written]
+
+    def _attend_to(self, event: int, upcoming: np.ndarray) -> None:
+        if event == pipeline.NETWORK_DUE and self.source:
+            self.source.step(upcoming)
+        elif event == pipeline.ALIGNED:
+            self._level()
+        elif event == pipeline.DIVERGED:
+            self.state.faults.restarts += 1
+            self._restart()
+            lost_m = norm(self.state.output.position) + 1.0
+            ekf.forget(self.state.ekf, ekf.ATTITUDE + 2, 1, 1.0)
+            ekf.forget(self.state.ekf, ekf.POSITION, 3, lost_m)
 
     def _by_wheels(self, until: float) -> np.ndarray:
         queue = self.state.wheel_rows

@@ -85,9 +85,8 @@ def take_sample(s: Record, c: Record) -> int:
         gaps.bend(s.gap, f, t.reading[2], t.dt)
     if not t.frozen:
         vibration.add_sample(s.vibration, c, t)
-        if s.features.wanted and t.dt:
-            gyro, accel, lever = vector(t.reading), vector(t.reading, 3), vector(f.lever_arm)
-            event = NETWORK_DUE * features.add_sample(s.features, gyro, accel, t.dt, lever)
+    if s.features.wanted:
+        event = NETWORK_DUE * features.add_reading(s.features, t, vector(f.lever_arm))
     if not s.alignment.done or t.frozen:
         if not s.alignment.done and start.align(s.alignment, c, t):
             event = event or ALIGNED

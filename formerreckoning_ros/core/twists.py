@@ -1,11 +1,12 @@
 """A queue of wheel or command rows, which wait until the IMU's time reaches them."""
 
 import math
+import struct
 
 import numpy as np
 
-from formerreckoning_ros.core.compiled import Record, compiled, entry_point, record
-from formerreckoning_ros.core.estimate import LEAP_S, POSE_AT
+from formerreckoning_ros.core.compiled import Record, bound, compiled, entry_point, record
+from formerreckoning_ros.core.estimate import LEAP_S, POSE_AT, TWIST_WIDTH, TwistRow, twist_rows
 from reckoning_common.vectors import (
     ZERO,
     Vector,
@@ -48,13 +49,36 @@ TWISTS = record(
 )
 
 
+class Feeder:
+    """Adds to one queue; see `enqueue`."""
+
+    def __init__(self, queue: np.ndarray, gain: float, now: np.ndarray) -> None:
+        self._queue, self._gain, self._now = queue, gain, now
+        row = np.zeros((1, TWIST_WIDTH))
+        self._row, self._pack = row.data, struct.Struct(f"{TWIST_WIDTH}d").pack_into
+        self._enqueue_row = bound(enqueue, queue, row, gain, now)
+
+    def add(self, rows: np.ndarray | TwistRow) -> None:
+        """Take an array of rows, or one whole row."""
+        if isinstance(rows, tuple):
+            self._pack(self._row, 0, *rows)
+            self._enqueue_row()
+        else:
+            enqueue(self._queue, twist_rows(rows), self._gain, self._now)
+
+
 @entry_point
-def enqueue(queue: np.ndarray, rows: np.ndarray, now: float) -> None:
-    """Add rows; one without a stamp counts from `now`. A full queue loses its oldest."""
+def enqueue(queue: np.ndarray, rows: np.ndarray, gain: float, now: np.ndarray) -> None:
+    """Add rows, with their lengths times `gain`. A full queue loses its oldest.
+
+    A row without a stamp counts from `now[0]`.
+    """
     q = queue[0]
     for row in rows:
-        stamp = now if math.isnan(row[0]) else row[0]
-        twist = _checked(q, row, stamp - q.newest)
+        stamp = now[0] if math.isnan(row[0]) else row[0]
+        twist = (gain * row[1], row[2], gain * row[3])
+        pose = (gain * row[POSE_AT], gain * row[POSE_AT + 1], row[POSE_AT + 2])
+        twist = _checked(q, twist, pose, stamp - q.newest)
         if (
             abs(twist[0]) + abs(twist[2]) < MAX_SPEED
             and not abs(twist[1]) > MAX_YAW_RATE
@@ -68,13 +92,13 @@ def enqueue(queue: np.ndarray, rows: np.ndarray, now: float) -> None:
 
 
 @compiled
-def _checked(q: Record, row: Record, dt: float) -> Vector:
-    """The row's twist, or that of its pose once the two have kept on contradicting each other."""
-    twist, step = vector(row, 1), subtract(vector(row, POSE_AT), vector(q.pose))
+def _checked(q: Record, twist: Vector, pose: Vector, dt: float) -> Vector:
+    """A row's twist, or that of its pose once the two have kept on contradicting each other."""
+    step = subtract(pose, vector(q.pose))
     turn = math.atan2(math.sin(step[2]), math.cos(step[2]))
     cos, sin = math.cos(q.pose[2] + turn / 2), math.sin(q.pose[2] + turn / 2)
     motion = (cos * step[0] + sin * step[1], turn, cos * step[1] - sin * step[0])
-    store(q.pose, vector(row, POSE_AT))
+    store(q.pose, pose)
     if not (q.written and 0.0 < dt < LONGEST_PERIOD_S and math.isfinite(norm(motion))):
         return twist
     if q.contradictions >= SPANS:

@@ -58,7 +58,7 @@ class Teaching:
         self.state.features.wanted, self.window = 1, Window(state)
         self._stamp = state["stream"]["stamp"]
 
-    def step(self) -> None:
+    def step(self, upcoming: np.ndarray) -> None:
         """Correct the filter with the speed of the moment."""
         if self._watch and self.window.has_motion():
             self._watch(self)

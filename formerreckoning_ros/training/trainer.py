@@ -10,7 +10,7 @@ import torch
 
 from formerreckoning_ros.core.config import PRODUCT, Config
 from formerreckoning_ros.core.network import features
-from formerreckoning_ros.core.network.architecture import MATCHED_FILTER, SPEEDS, Architecture
+from formerreckoning_ros.core.network.architecture import MATCHED_FILTER, SPAN, SPEEDS, Architecture
 from formerreckoning_ros.core.network.transformer import FormerReckoning
 from formerreckoning_ros.core.network.window import AXES, BINS, LOG_STEP
 from formerreckoning_ros.training.fitting import WINDOW_BATCH, Examples, Schedule, fit
@@ -166,9 +166,9 @@ def fingerprints_of(model: ModelFile | None) -> set[str]:
 
 
 def packed(network: FormerReckoning, card: ModelCard) -> ModelFile:
-    """The network as a model file, with the graphs of one step and of one window."""
-    step = torch.zeros(1, 1, features.BLOCKS, features.WIDTH)
-    model = pack_model(network, card, (step, *network.blank_memory(1), *network.blank_tokens()))
+    """The network as a model file, with the graphs of one span of steps and of one window."""
+    span = torch.zeros(1, SPAN, features.BLOCKS, features.WIDTH)
+    model = pack_model(network, card, (span, *network.blank_memory(1), *network.blank_tokens()))
     if not network.matched_filter:
         return model
     graph = export_graph(network.matched_filter, [torch.zeros(1, BINS, 2 * AXES)], False)

@@ -30,10 +30,10 @@ class Recalling(NetworkSource):
         self._said: dict[float, list[float]] = {}
         self._matched: dict[float, np.ndarray] = {}
 
-    def ask(self) -> list[float]:
+    def ask(self, upcoming: np.ndarray) -> list[float]:
         """Return what the transformer said at this stamp the first time."""
         if (stamp := self._state["stream"]["stamp"][0]) not in self._said:
-            self._said[stamp] = super().ask()
+            self._said[stamp] = super().ask(upcoming)
         return self._said[stamp]
 
     def slide(self) -> np.ndarray:

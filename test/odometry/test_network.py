@@ -11,7 +11,7 @@ from formerreckoning_ros.core import estimate
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimate import Start
 from formerreckoning_ros.core.estimator import Estimator
-from formerreckoning_ros.core.network.architecture import MATCHED_FILTER, SPEEDS, Architecture
+from formerreckoning_ros.core.network.architecture import MATCHED_FILTER, SPAN, SPEEDS, Architecture
 from formerreckoning_ros.core.network.matched_filter import TEMPLATE, MatchedFilter
 from formerreckoning_ros.core.network.transformer import TOKENS, FormerReckoning
 from formerreckoning_ros.core.network.window import AXES, BINS, LOG_STEP, LOWEST_HZ, Window
@@ -23,7 +23,7 @@ from formerreckoning_ros.training.losses import match_loss, speed_loss
 from formerreckoning_ros.training.simulated import simulated_sequence
 from formerreckoning_ros.training.trainer import packed
 from reckoning_common.errors import ReckoningError
-from reckoning_common.export import load_weights
+from reckoning_common.export import load_weights, pack_model
 from reckoning_common.inference import open_runner
 from studies.odometry.fleet import imu_error
 
@@ -53,9 +53,9 @@ def test_stepping_a_shipped_graph_equals_the_torch_module_on_a_whole_drive(prese
     expected = network(torch.from_numpy(steps), *network.blank_memory(1))[0].detach()
     runner = open_runner(model, device, lambda: FormerReckoning(network.sizes))
     memory = runner.blank_inputs()[1:]
-    for step in range(steps.shape[1]):
-        answer, *memory = runner(steps[:, step : step + 1], *memory)
-        np.testing.assert_allclose(answer[0, 0], expected[0, step], rtol=1e-2, atol=5e-3)
+    for first in range(0, steps.shape[1], SPAN):
+        answers, *memory = runner(steps[:, first : first + SPAN], *memory)
+        np.testing.assert_allclose(answers, expected[:, first : first + SPAN], rtol=1e-2, atol=5e-3)
     assert runner.device == device
 
 
@@ -150,6 +150,30 @@ def test_the_estimate_is_causal_whatever_the_chunks_and_after_a_loop():
     chunked = [estimator.update(rows) for rows in np.array_split(imu, 431)]
     np.testing.assert_array_equal(np.concatenate(chunked), whole)
     np.testing.assert_array_equal(estimator.update(imu), whole)
+
+
+def test_sample_by_sample_equals_in_bulk_also_where_steps_are_foreseen_wrongly():
+    """The wheels bridge the gap, which reading ahead in the IMU's rows cannot know."""
+    imu, wheel = simulate(duration_s=20.0, seed=2).load()
+    imu = imu[abs(imu[:, 0] - imu[0, 0] - 9) > 0.4]
+    wheel = wheel[wheel[:, 0] < imu[0, 0] + 11]
+    bulk, single, rows = Estimator(*load_config({})), Estimator(*load_config({})), []
+    bulk.add_wheel(wheel)
+    for row in estimate.twist_rows(wheel).tolist():
+        single.add_wheel(tuple(row))
+    for row in imu.tolist():
+        single.step(row, rows.append)
+    assert len(rows) > len(imu)
+    assert b"".join(rows) == bulk.update(imu).tobytes()
+
+
+def test_a_model_whose_graph_takes_one_step_gives_the_same_estimate():
+    config, model = load_config({})
+    network, imu = loaded(model), simulate(duration_s=40.0).load().imu
+    example = torch.zeros(1, 1, 2, 40), *network.blank_memory(1), *network.blank_tokens()
+    earlier = pack_model(network, model.card, example)
+    rows = [Estimator(config, each).update(imu) for each in (model, earlier)]
+    np.testing.assert_allclose(*rows, atol=1e-3)
 
 
 def test_the_network_is_distrusted_on_a_vehicle_that_it_does_not_know(shared_data):

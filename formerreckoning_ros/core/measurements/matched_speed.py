@@ -30,9 +30,13 @@ MOST_SCALE_ERROR, SCALE_DRIFT = 0.3, 1e-4  # as tyres wear and warm up; the seco
 LEAST_MATCH = -12.0  # below the best; keeps a confident mistake from ruling a speed out
 
 
+@entry_point
 def weighted(match: np.ndarray, weight: float) -> np.ndarray:
     """What counts of the matched filter's answer. Windows overlap, so each counts for a part."""
-    return np.asarray(np.fmax(match - match.max(), np.float32(LEAST_MATCH)) * np.float32(weight))
+    best, counted = match.max(), np.empty_like(match)
+    for k in range(len(match)):
+        counted[k] = np.fmax(match[k] - best, np.float32(LEAST_MATCH)) * np.float32(weight)
+    return counted
 
 
 @compiled

@@ -6,6 +6,7 @@ from reckoning_common.settings import Settings
 
 KIND = "formerreckoning 2"  # as a model file names it
 MATCHED_FILTER = "matched_filter"  # the part of the model that has a graph of its own
+SPAN = 16  # steps in one call of an exported graph: longer ones spare little, and cost more live
 SPEEDS = 768  # mean speeds that the matched filter weighs, LOG_STEP apart: a range of 46 to 1
 
 

@@ -37,6 +37,14 @@ FEATURES = record(
 
 
 @compiled
+def add_reading(b: Record, t: Record, lever: Vector) -> bool:
+    """`add_sample` for the current sample of the stream `t`, unless it tells nothing."""
+    if t.frozen or not t.dt:
+        return False
+    return add_sample(b, vector(t.reading), vector(t.reading, 3), t.dt, lever)
+
+
+@compiled
 def add_sample(b: Record, gyro: Vector, accel: Vector, dt: float, lever: Vector) -> bool:
     """Take a sample in base_link's axes. Return whether `rows` now holds a new step."""
     reading, measured_s = gyro + accel, min(dt, BLOCK_S)

@@ -10,6 +10,7 @@ from formerreckoning_ros.core.network.window import AXES, BINS
 TEMPLATE = BINS + SPEEDS
 COARSE_STEP = 6  # bins between the knots of a template's smooth part
 BLOCK = 16  # bins that the correlation handles in one matrix row
+PLACES = TEMPLATE // BLOCK - 1  # of a block along the templates; an odd number
 DROPPED_RUNS, DROPPED_SHARE = 20, 0.25  # in training, so that no one line decides a match
 
 
@@ -34,9 +35,8 @@ class MatchedFilter(nn.Module):
         count, bands = len(spectrum), len(self.channels)
         banded = spectrum.reshape(count, bands, -1, 2 * AXES).transpose(0, 1).flatten(1, 2)
         real, imaginary = self.mixtures
-        power = (banded @ torch.cat([real, -imaginary], 1)).square()
-        power = power + (banded @ torch.cat([imaginary, real], 1)).square()
-        level = (torch.log(1 + power) @ self.channels).unflatten(1, (count, -1))
+        x, y = (banded @ torch.cat(parts, 1) for parts in ([real, -imaginary], [imaginary, real]))
+        level = (torch.log(1 + x * x + y * y) @ self.channels).unflatten(1, (count, -1))
         level = (level - level.mean(2, keepdim=True)).transpose(0, 1).flatten(1, 2)
         if self.training:
             kept = functional.dropout(torch.ones_like(level[:, :DROPPED_RUNS]), DROPPED_SHARE)
@@ -49,8 +49,22 @@ class MatchedFilter(nn.Module):
         if self.training:  # The same sum, by the route whose gradient is five times cheaper.
             product = torch.fft.rfft(level.mT, TEMPLATE).conj() * torch.fft.rfft(templates)
             return torch.fft.irfft(product.sum(1))[:, :SPEEDS]
+        # A graph has no quick FFT. So blocks are correlated by a short DFT, written as products.
+        angles = _angles(level.device)
+        waves = torch.stack([angles.cos(), angles.sin()], 1)  # (frequency, 2, place)
         shifted = templates.unfold(1, TEMPLATE - BLOCK + 1, 1).transpose(0, 1).flatten(0, 1)
-        partial = level.reshape(len(level), BINS // BLOCK, -1) @ shifted
-        # Rows that are BLOCK longer line up each block with its own stretch of the templates.
-        skewed = functional.pad(partial.flatten(1), (0, BINS)).unflatten(1, (BINS // BLOCK, -1))
-        return skewed[:, :, :SPEEDS].sum(1)
+        places = shifted[:, : PLACES * BLOCK].unflatten(1, (PLACES, BLOCK)).transpose(0, 1)
+        fixed = (waves.flatten(0, 1) @ places.flatten(1)).reshape(len(waves), 2, -1, BLOCK)
+        blocks = level.reshape(len(level), BINS // BLOCK, -1)
+        heard = waves[..., : BINS // BLOCK].flatten(0, 1) @ blocks
+        products = heard.unflatten(1, (-1, 2)) @ fixed.transpose(1, 2).flatten(2)
+        cos, sin = waves[..., : SPEEDS // BLOCK].unbind(1)
+        share = torch.where(torch.arange(len(waves), device=level.device) > 0, 2.0, 1.0) / PLACES
+        back = share[:, None, None] * torch.stack([cos, sin, -sin, cos], 1)
+        return (back.flatten(0, 1).T @ products.reshape(len(level), -1, BLOCK)).flatten(1)
+
+
+def _angles(device: torch.device) -> Tensor:
+    """Those of a real DFT over PLACES, by frequency and place."""
+    place = torch.arange(PLACES, device=device)
+    return 2 * torch.pi / PLACES * (place[: PLACES // 2 + 1, None] * place % PLACES)

@@ -10,6 +10,7 @@ from formerreckoning_ros.core.estimate import Status
 from formerreckoning_ros.core.measurements import matched_speed
 from formerreckoning_ros.core.network.architecture import MATCHED_FILTER, SPEEDS, Architecture
 from formerreckoning_ros.core.network.format_1 import Format1Matcher
+from formerreckoning_ros.core.network.spans import Spans
 from formerreckoning_ros.core.network.window import Window
 from reckoning_common.inference import Runner, open_runner
 from reckoning_common.model_file import ModelFile
@@ -27,8 +28,8 @@ class SpeedSource(Protocol):
     def reset(self, state: np.ndarray, settings: np.ndarray) -> None:
         """Begin a drive on this blank state: turn on its `features`, and perhaps `history`."""
 
-    def step(self) -> None:
-        """Called whenever new features are ready."""
+    def step(self, upcoming: np.ndarray) -> None:
+        """Called whenever new features are ready, with any IMU rows that are known to follow."""
 
     def report(self, status: Status) -> Status:
         """Add what the user should know."""
@@ -61,13 +62,12 @@ class NetworkSource:
         """Forget the drive. This loads the compiled code, so that no step holds up the samples."""
         self._state, self._settings = state, settings
         state["features"]["wanted"] = 1
-        self._features = state["features"]["rows"][None]
         self._answer, self._free_speed = (
             state["learned_speed"]["answer"][0],
             state["ekf"]["free_speed"],
         )
         self._answered_at = state["learned_speed"]["free_speed"]
-        self._memory = self._runner.blank_inputs()[1:]
+        self._spans = Spans(self._runner, state)
         self._steps, self._answered, self._log_odds = 0, True, matched_speed.FIRST_LOG_ODDS
         self._asks, self._match_weight = settings[0][
             ["network_speed_weight", "network_match_weight"]
@@ -75,28 +75,27 @@ class NetworkSource:
         self._matches = bool(self._matcher and (self._match_weight or self._sizes.format_1_weight))
         if self._matches:
             self._window = Window(state)
+            self._window.has_motion()
             self._window.read()
-            matched_speed.correct(state, settings, 0.0, np.zeros(SPEEDS, "f4"), np.inf, 0.0)
+            flat = matched_speed.weighted(np.zeros(SPEEDS, "f4"), 0.0)
+            matched_speed.correct(state, settings, 0.0, flat, np.inf, 0.0)
 
-    def step(self) -> None:
+    def step(self, upcoming: np.ndarray) -> None:
         """Answer the features of the step that has ended, and match the window if it is due."""
         self._steps += 1
         if self._asks:
-            self._answer[:], self._answered_at[0] = self.ask(), self._free_speed[0]
+            self._answer[:], self._answered_at[0] = self.ask(upcoming), self._free_speed[0]
         if self._matches and self._steps % STEPS_PER_MATCH == 0 and self._window.has_motion():
             speed, lowest = self._window.read(), self._sizes.lowest_speed or 0.0
             self._log_odds = matched_speed.correct(
                 self._state, self._settings, speed, self.match(), lowest, self._log_odds
             )
 
-    def ask(self) -> list[float]:
+    def ask(self, upcoming: np.ndarray) -> list[float]:
         """Run the transformer: see `learned_speed` for what it says."""
-        answers, *self._memory = self._runner(self._features.astype(np.float32), *self._memory)
-        answer: list[float] = answers[0, 0].tolist()
-        self._answered = math.isfinite(sum(answer))
-        if not self._answered:
-            answer, self._memory = [0.0] * 4, self._runner.blank_inputs()[1:]
-        return answer
+        answer = self._spans.answer(upcoming)
+        self._answered = answer is not None
+        return answer or [0.0] * 4
 
     def match(self) -> np.ndarray:
         """Run the matched filter: the weighted log likelihood of each mean speed."""

@@ -70,26 +70,28 @@ class Integrators(nn.Module):
 def attend(
     query: Tensor, key: Tensor, value: Tensor, past: tuple[Tensor, ...]
 ) -> tuple[Tensor, ...]:
-    """Causal attention: over a drive's first steps, or for one step that follows the `past`.
+    """Causal attention: over a drive's first steps, or over steps that follow the `past`.
 
     All are (drive, head, step, HEAD_WIDTH). A key's first number is its time, so that a query can
-    prefer the recent. The past keys and values come back with this step added.
+    prefer the recent. The past keys and values come back with these steps added.
     """
-    count = TOKENS if past else key.shape[2]
-    times = TOKEN_TIME * torch.arange(count, device=key.device)
+    steps, before = key.shape[2], TOKENS if past else 0
+    times = TOKEN_TIME * torch.arange(before + steps, device=key.device)
+    seen = times.new_ones(steps, before + steps, dtype=torch.bool)
+    seen = seen.tril(before).triu(before + 1 - TOKENS)
     if not past:
         key = torch.cat([times[:, None].expand_as(key[..., :1]), key[..., 1:]], -1)
-        seen = times.new_ones(count, count, dtype=torch.bool).tril().triu(1 - TOKENS)
         # CUDA's kernel needs aligned rows, which a slice of the projection lacks.
         query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
         return (
             functional.scaled_dot_product_attention(query, key, value, seen, scale=ATTENTION_SCALE),
         )
     # As times follow from the order, that place marks the stored keys that are not blank.
-    key = torch.cat([past[0][:, :, 1:], functional.pad(key[..., 1:], (1, 0), value=1.0)], 2)
-    value = torch.cat([past[1][:, :, 1:], value], 2)
+    key = torch.cat([past[0], functional.pad(key[..., 1:], (1, 0), value=1.0)], 2)
+    value = torch.cat([past[1], value], 2)
     scores = functional.pad(query[..., 1:], (1, 0), value=1e3) @ key.mT + query[..., :1] * times
-    return torch.softmax(ATTENTION_SCALE * scores, -1) @ value, key, value
+    weights = torch.softmax(ATTENTION_SCALE * scores + torch.where(seen, 0.0, -torch.inf), -1)
+    return weights @ value, key[:, :, steps:], value[:, :, steps:]
 
 
 class FormerReckoning(nn.Module):

@@ -41,23 +41,26 @@ class Window:
     """Reads the history of a filter's state, which it turns on."""
 
     def __init__(self, state: np.ndarray) -> None:
-        self._state, self._record = state, state.view(np.recarray)[0]
-        self._history, self._rest = self._record.history, self._record.rest
-        self._history.wanted = 1
+        self._state, state["history"]["wanted"] = state, 1
+        self._warped = np.zeros((AXES, _FFT_SIZE))
         self.motion = np.zeros((1, AXES, WINDOW), np.float32)  # angular rate and acceleration
         self.speed, self.measured = np.zeros(WINDOW), np.zeros(WINDOW)
         self.spectrum = np.zeros((1, BINS, 2 * AXES), np.float32)  # real parts, then imaginary
 
     def has_motion(self) -> bool:
         """Whether there is anything to judge."""
-        return bool(self._history.count >= LEAST_ROWS and not is_standing(self._rest))
+        return _has_motion(self._state)
 
     def read(self) -> float:
         """Fill the arrays, and return the filter's mean speed over the window."""
-        warped = np.zeros((AXES, _FFT_SIZE), np.float32)
-        speed = _unroll(self._state, self.motion[0], self.speed, self.measured, warped)
-        _whiten(np.fft.rfft(warped), self.spectrum[0])
+        speed = _unroll(self._state, self.motion[0], self.speed, self.measured, self._warped)
+        _whiten(np.fft.rfft(self._warped), self.spectrum[0])
         return speed
+
+
+@entry_point
+def _has_motion(state: np.ndarray) -> bool:
+    return bool(state[0].history.count >= LEAST_ROWS and not is_standing(state[0].rest))
 
 
 @entry_point
@@ -128,22 +131,24 @@ def _resample(jolts: np.ndarray, speed: np.ndarray, warped: np.ndarray) -> None:
 @entry_point
 def _whiten(transform: np.ndarray, spectrum: np.ndarray) -> None:
     """Divide by the local level, which belongs to road and springs, and pick the log axis."""
-    power = np.empty(transform.shape[1])
+    power, gain = np.empty(transform.shape[1]), 0.0
     for axis in range(AXES):
         for k in range(len(power)):
             power[k] = transform[axis, k].real ** 2 + transform[axis, k].imag ** 2
         total = _running_total(power)
         for k in range(BINS):
             value = transform[axis, _BIN_INDEX[k]]
-            gain = 1 / np.sqrt(_mean_around(total, _BIN_INDEX[k], _WHITENING_BINS) + 1e-12)
+            if k == 0 or _BIN_INDEX[k] > _BIN_INDEX[k - 1]:  # Low bins share a frequency.
+                gain = 1 / np.sqrt(_mean_around(total, _BIN_INDEX[k], _WHITENING_BINS) + 1e-12)
             spectrum[k, axis], spectrum[k, AXES + axis] = gain * value.real, gain * value.imag
 
 
 @entry_point
 def _running_total(values: np.ndarray) -> np.ndarray:
-    total = np.zeros(len(values) + 1)
+    total = np.empty(len(values) + 1)
+    total[0] = so_far = 0.0
     for n in range(len(values)):
-        total[n + 1] = total[n] + values[n]
+        total[n + 1] = so_far = so_far + values[n]
     return total
 
 
