@@ -59,7 +59,7 @@ class Transforms:
         message = self._write(stamp, pose)
         if self._listener is not None:
             self._own_messages.add(message)
-        self._publisher.publish(message)
+        self._publisher.handle.publish_raw(message)
 
     def check(self) -> list[str]:
         """Call each second. Returns what is wrong with the tree."""
@@ -84,12 +84,13 @@ class Transforms:
     def _faults(self) -> list[str]:
         if self._publisher is None:
             return []
-        fixed_parent = self._tree.parents.get(self.child_frame, ("",))[0]
+        child = self._fixed_chain()[-1]
+        fixed_parent = self._tree.parents.get(child, ("",))[0]
         parent = self._rival or self._rival_heard if self._other_publishers else ""
         if not (parent or fixed_parent):
             return []
         return [
-            f"another node also publishes {parent or fixed_parent} -> {self.child_frame}, and a "
+            f"another node also publishes {parent or fixed_parent} -> {child}, and a "
             "frame has one parent: turn its TF off, or set publish_tf to false"
         ]
 
@@ -98,13 +99,7 @@ class Transforms:
 
         Publishing base_link itself would give it a second parent and break the tree.
         """
-        config = self._config
-        chain = [config.base_link_frame]
-        while (above := self._tree.parents.get(chain[-1])) and above[0] not in (
-            config.odom_frame,
-            *chain,
-        ):
-            chain.append(above[0])
+        config, chain = self._config, self._fixed_chain()
         self.child_frame = chain[-1]
         self._write = TransformWriter(config.odom_frame, chain[-1], config.transform_time_offset)
         self._to_child: Callable[[bytes], bytes] | None = None
@@ -113,6 +108,16 @@ class Transforms:
 
             step = (*pose[:3, 3].tolist(), *rpy_of(pose))
             self._to_child = lambda base: POSE.pack(*poses.chain(POSE.unpack(base), step))
+
+    def _fixed_chain(self) -> list[str]:
+        """base_link and its fixed parents, upwards, short of odom."""
+        chain = [self._config.base_link_frame]
+        while (above := self._tree.parents.get(chain[-1])) and above[0] not in (
+            self._config.odom_frame,
+            *chain,
+        ):
+            chain.append(above[0])
+        return chain
 
     def _take_static(self, message: TFMessage) -> None:
         self._tree.add_transforms(message.transforms)

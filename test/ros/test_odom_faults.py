@@ -237,6 +237,15 @@ def test_its_own_transform_is_no_rival_even_if_it_comes_after_the_listening():
         assert transforms.check() == []
 
 
+def test_a_fixed_parent_is_no_rival_while_the_filter_is_still_loading():
+    with open_probe("/loading") as probe:
+        transforms = Transforms(probe, Config(), lambda _: None)
+        transforms._take_static(tf_message("base_footprint", "base_link"))
+        assert transforms.check() == []
+        transforms._take_static(tf_message("odom", "base_footprint"))
+        assert "odom -> base_footprint" in transforms.check()[0]
+
+
 def test_named_wheels_that_are_silent_and_a_frame_that_tf_spells_otherwise_are_warnings():
     with running("odom_node", remap={"wheel/odom": "base/odom"}) as node:
         sensor, rows = node.publisher(Imu, "imu"), iter(drive(120)[0])
