@@ -70,6 +70,7 @@ def test_a_start_with_nowhere_to_cache_holds_the_start_pose_and_keeps_the_sample
         static = node.publisher(TFMessage, "tf_static", qos.TF_STATIC)
         static.publish(tf_message("base_footprint", "base_link", (0, 0, 0.2)))
         node.wait(lambda: "compiling, at every start" in node.log(), "the warning")
+        node.settle()
         for index, row in enumerate(imu):
             publisher.publish(imu_message(row))
             if index == 100:
@@ -91,6 +92,7 @@ def test_without_tf_the_start_pose_is_the_odometry_of_which_an_ekf_makes_it(tmp_
     with running("odom_node", {"publish_tf": False}, env=cold) as node:
         heard, publisher = node.probe.collect(Odometry, "odom"), node.publisher(Imu, "imu")
         node.wait(lambda: "compiling, on the first start" in node.log(), "the warning")
+        node.settle()
         for row in drive()[0][:10]:
             publisher.publish(imu_message(row))
         node.wait(lambda: len(heard) == 9, "the start pose")
