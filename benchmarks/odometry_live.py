@@ -17,6 +17,8 @@ from imu_feed import WHEEL_RATE_HZ, Feed, later, robot_bag, stamp_ns
 from measure import Row, process_cpu_s, process_mb
 from tf2_msgs.msg import TFMessage
 
+from formerreckoning_ros.core.config import load_config
+from formerreckoning_ros.core.estimator import Estimator
 from formerreckoning_ros.recordings.convert import IMU_TOPIC, WHEEL_TOPIC
 from reckoning_common.bags import BagReader
 from reckoning_common.ros import qos
@@ -33,8 +35,7 @@ Start = Callable[[dict[str, str], float, Path], AbstractContextManager[Popen]]
 
 
 def start_ours(remap: dict[str, str], output_hz: float, _: Path) -> AbstractContextManager[Popen]:
-    parameters = {"frequency": output_hz} if output_hz < RATES_HZ[0][1] else {}
-    return node_process("odom_node", parameters, remap, stderr=DEVNULL)
+    return node_process("odom_node", {"frequency": output_hz}, remap, stderr=DEVNULL)
 
 
 def start_relay(remap: dict[str, str], *_: object) -> AbstractContextManager[Popen]:
@@ -66,6 +67,7 @@ def remapped(remap: dict[str, str]) -> list[str]:
 
 
 def measure(scratch: Path) -> Iterator[Row]:
+    Estimator(*load_config({}))  # fills the cache
     for imu_hz, output_hz in RATES_HZ:
         nodes: dict[str, Start] = {"odom_node": start_ours}
         if PEER in get_packages_with_prefixes():

@@ -1,6 +1,7 @@
 """The odometry node: it translates messages for the Estimator, and says how things stand."""
 
 import json
+import math
 import sys
 from collections import Counter
 from functools import partial
@@ -19,10 +20,18 @@ from sensor_msgs.msg import Imu
 from std_srvs.srv import Empty
 
 from formerreckoning_ros.core.config import Config, load_config
-from formerreckoning_ros.core.estimate import IMU_WIDTH, LEAP_S
+from formerreckoning_ros.core.estimate import LEAP_S, TwistRow
 from formerreckoning_ros.core.migrations import RETIRED, without_retired
 from formerreckoning_ros.live.intake import ImuIntake
-from formerreckoning_ros.live.messages import POSE, POSE_BYTES, ImuSample, OdometryWriter, stamp_of
+from formerreckoning_ros.live.messages import (
+    ESTIMATE_STAMP,
+    POSE,
+    POSE_BYTES,
+    ImuSample,
+    OdometryWriter,
+    stamp_of,
+)
+from formerreckoning_ros.live.output_rate import OutputRate
 from formerreckoning_ros.live.start_pose import StartPose
 from formerreckoning_ros.live.trail import Trail
 from formerreckoning_ros.live.transforms import Transforms
@@ -31,7 +40,7 @@ from reckoning_common.errors import ReckoningError
 from reckoning_common.ros import qos
 from reckoning_common.ros.backlog import Backlog, Notice
 from reckoning_common.ros.diagnostics import Diagnostics, Health, InputWatch
-from reckoning_common.ros.parameters import SettingsNode
+from reckoning_common.ros.sensor_node import SensorNode
 from reckoning_common.ros.spin import run_node
 
 if TYPE_CHECKING:
@@ -42,15 +51,14 @@ WHEEL_TYPES = (Odometry, TwistStamped, TwistWithCovarianceStamped)
 COMMAND_TYPES = (Twist, TwistStamped)
 COMPILE_KERNELS = """
 import json
-import sys
 from formerreckoning_ros.core.config import load_config
 from formerreckoning_ros.core.estimator import Estimator
 Estimator(*load_config(json.loads({!r})))
 """
 
 
-class OdometryNode(SettingsNode):
-    """IMU, and any wheels and commands, in; odometry and TF out, at the IMU's rate and stamps."""
+class OdometryNode(SensorNode):
+    """IMU, and any wheels and commands, in; odometry and TF out, with the IMU's stamps."""
 
     def __init__(self) -> None:
         super().__init__("odom_node")
@@ -69,12 +77,14 @@ class OdometryNode(SettingsNode):
         in_turn = self._backlog.in_turn
         self._intake = ImuIntake(self._follow_frame)
         self._imu_frame: str | None = None
-        self._row = np.zeros((1, IMU_WIDTH))
-        self._published = self._loops = 0
-        self._last_sample: ImuSample = ((0, 0), (0.0,))
+        self._estimated = self._published = self._loops = 0
+        self._sample: ImuSample = ((0, 0), (0.0,))
+        self._sample_before = self._sample
+        self._rate = OutputRate(config, self.get_parameter("use_sim_time").value)
         self._reported: Counter[str] = Counter()
 
-        self._odom = self.create_publisher(Odometry, "odom", qos.OUTPUT)
+        output = qos.REPLAY_OUTPUT if config.reliable_input else qos.OUTPUT
+        self._odom = self.create_publisher(Odometry, "odom", output)
         self._write = OdometryWriter(config.odom_frame, config.base_link_frame)
         self._transforms = Transforms(self, config, in_turn(self._apply_tree))
         self._trails = [Trail(self, "path", config.odom_frame)]
@@ -102,8 +112,11 @@ class OdometryNode(SettingsNode):
         self._start_pose, self._queue_imu = StartPose(config), in_turn(self._take_imu)
         self._imu = InputWatch.subscribe(self, Imu, "imu", self._hear_imu, sensor, timeout_s)
         self._diagnostics = Diagnostics(self, self._each_second)
+        self.read_with(self._imu.subscription, self._rate.spare_s)
 
     def _make_estimator(self, compiling: Notice) -> "Estimator":
+        # numba imports coverage.py, 4 MB, wherever it is installed, and colcon installs it.
+        sys.modules.setdefault("coverage", None)  # type: ignore[arg-type]
         # Imported here, in the backlog's thread, so that the node is already listening.
         from formerreckoning_ros.core.estimator import Estimator
         from reckoning_common.kernel_cache import from_cache
@@ -146,38 +159,39 @@ class OdometryNode(SettingsNode):
     def _take_imu(self, data: bytes) -> None:
         if (sample := self._intake.take(data)) is None:
             return
-        self._row[0] = sample[1]
-        estimates = self._estimator.update(self._row)
+        self._sample_before, self._sample = self._sample, sample
+        self._estimator.step(sample[1], self._publish)
+
+    def _take_wheel(self, row: TwistRow) -> None:
+        self._estimator.add_wheel(row)
+        if self._imu.silent_s() > self._patience_s and not self._backlog.holding:
+            for estimate in self._estimator.carry_on():
+                self._publish(estimate.tobytes())
+
+    def _take_command(self, row: TwistRow) -> None:
+        # It holds from now, whatever its header says.
+        self._estimator.add_command((math.nan, *row[1:]))
+
+    def _publish(self, estimate: bytes) -> None:
+        """An estimate that answers one of the last two samples gets that one's stamp, exactly."""
+        (t,) = ESTIMATE_STAMP.unpack_from(estimate)
+        self._estimated += 1
         if self._estimator.loops != self._loops:
             self._loops = self._estimator.loops
             self._start_afresh("time stepped back to the start of a recording")
-        self._publish(estimates, sample)
-        self._last_sample = sample
-
-    def _take_wheel(self, row: np.ndarray) -> None:
-        self._estimator.add_wheel(row)
-        if self._imu.silent_s() > self._patience_s and not self._backlog.holding:
-            self._publish(self._estimator.carry_on(), self._last_sample)
-
-    def _take_command(self, row: np.ndarray) -> None:
-        row[0, 0] = np.nan  # It holds from now, whatever its header says.
-        self._estimator.add_command(row)
-
-    def _publish(self, estimates: np.ndarray, sample: ImuSample) -> None:
-        """An estimate that answers one of the last two samples gets that one's stamp, exactly."""
-        for index in range(len(estimates)):
-            t, estimate = estimates.item(index, 0), estimates[index].tobytes()
-            stamp, row = sample if t == sample[1][0] else self._last_sample
-            stamp = stamp if t == row[0] else stamp_of(t)
-            # Where the start pose went out, time must not go back.
-            answered = t <= self._start_pose.until_s and self._backlog.holding
-            if self._config.publish_tf or not answered:
-                self._odom.publish(self._write(stamp, estimate))
-            if not answered:
-                self._transforms.publish(stamp, estimate[POSE_BYTES])
-            self._published += 1
-            if self._trails[0].due(t):
-                self._trails[0].add(stamp, POSE.unpack(estimate[POSE_BYTES]))
+        if not self._rate.admits(t):
+            return
+        stamp, row = self._sample if t == self._sample[1][0] else self._sample_before
+        stamp = stamp if t == row[0] else stamp_of(t)
+        # Where the start pose went out, time must not go back.
+        answered = t <= self._start_pose.until_s and self._backlog.holding
+        if self._config.publish_tf or not answered:
+            self._odom.handle.publish_raw(self._write(stamp, estimate))
+        if not answered:
+            self._transforms.publish(stamp, estimate[POSE_BYTES])
+        self._published += 1
+        if self._trails[0].due(t):
+            self._trails[0].add(stamp, POSE.unpack(estimate[POSE_BYTES]))
 
     def _follow_frame(self, imu_frame: str) -> None:
         self._imu_frame = imu_frame
@@ -262,7 +276,8 @@ class OdometryNode(SettingsNode):
         }
         counts = Counter({k: v for k, v in health.values.items() if isinstance(v, int)})
         recent, self._reported = counts - self._reported, counts
-        withheld = recent["received"] and not recent["published"]
+        withheld = recent["received"] and not self._estimated
+        self._estimated = 0
         for name, count in recent.items():
             if name.startswith(("dropped", "saturated", "gaps")):
                 complaints = health.errors if withheld else health.warnings

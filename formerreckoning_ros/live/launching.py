@@ -32,6 +32,7 @@ ODOMETRY_ARGUMENTS: Arguments = {
     "odom_topic": ("odom", "nav_msgs/Odometry output."),
     "base_link_frame": ("", "The vehicle's frame; base_link by default."),
     "publish_tf": ("", "Publish odom -> base_link: true (the default) or false."),
+    "frequency": ("", "Most poses to publish a second; by default one for each IMU sample."),
     **NODE_ARGUMENTS,
 }
 
@@ -40,7 +41,7 @@ def odometry(
     values: Values, defaults: Mapping[str, Any] | None = None, **given: Any
 ) -> list[Action]:
     """The node, and RViz if asked for. `params_file` lies between `defaults` and `given`."""
-    given |= {name: values[name] for name in ("preset", "base_link_frame")}
+    given |= {name: values[name] for name in ("preset", "base_link_frame", "frequency")}
     if values["model"]:
         given["model"] = str(Path(values["model"]).expanduser().absolute())
     if values["publish_tf"]:

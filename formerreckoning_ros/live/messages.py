@@ -4,19 +4,15 @@ import math
 import struct
 
 import numpy as np
-from geometry_msgs.msg import Twist
-from nav_msgs.msg import Odometry
-from rclpy.serialization import deserialize_message, serialize_message
-from sensor_msgs.msg import Imu
 
 from formerreckoning_ros.core.estimate import (
     ESTIMATE_WIDTH,
-    LINEAR_VELOCITY,
     POSITION,
     QUATERNION,
+    TwistRow,
     yaw_of,
 )
-from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP, pack_frames, unpack_frames
+from reckoning_common.ros.wire import LITTLE_ENDIAN, STAMP, Fields, byte_order, pack_frames
 
 NANOSECONDS = 1_000_000_000
 ABSENT = -1.0  # as the first element of a covariance, by the definition of Imu
@@ -24,8 +20,13 @@ POSE = struct.Struct("<7d")  # position and quaternion
 POSE_BYTES = slice(8 * POSITION.start, 8 * QUATERNION.stop)  # of an estimate row
 
 # After the orientation: each vector, and the first element of its covariance.
-_IMU = struct.Struct("<104x3dd64x3dd")
-_TWIST = struct.Struct("<2d24xd")  # linear x and y, angular z
+_IMU = Fields("104x3dd64x3dd")
+_TWIST = "2d24xd"  # linear x and y, angular z
+_STAMPED_TWIST = Fields(_TWIST)
+_WHEELS = Fields(f"2d8x4d288x{_TWIST}", strings=2)  # first x, y and the quaternion
+_ESTIMATE = Fields(f"{ESTIMATE_WIDTH - 1}d", strings=2)
+_NO_POSE = (math.nan,) * 3
+ESTIMATE_STAMP = struct.Struct("<d")
 _ONE_TRANSFORM = LITTLE_ENDIAN + struct.pack("<I", 1)
 
 Stamp = tuple[int, int]  # seconds and nanoseconds, which a float would round
@@ -44,37 +45,36 @@ def stamp_of(t: float) -> Stamp:
 
 def read_imu(data: bytes) -> tuple[bytes, ImuSample, str]:
     """Return the frame, the sample, and the name of a needed field that is marked as absent."""
-    data = data if data[1] else serialize_message(deserialize_message(data, Imu))  # big-endian
-    stamp = STAMP.unpack_from(data, len(LITTLE_ENDIAN))
-    frame, offset = unpack_frames(data)
-    wx, wy, wz, gyro_mark, ax, ay, az, accel_mark = _IMU.unpack_from(data, offset)
+    frame, (sec, nanosec, wx, wy, wz, gyro_mark, ax, ay, az, accel_mark) = _IMU.read(data)
     absent = "angular_velocity" if gyro_mark == ABSENT else ""
     if accel_mark == ABSENT:
         absent = "linear_acceleration"
-    return frame, (stamp, (seconds(stamp), wx, wy, wz, ax, ay, az)), absent
+    return frame, ((sec, nanosec), (sec + nanosec * 1e-9, wx, wy, wz, ax, ay, az)), absent
 
 
 def read_odometry(data: bytes) -> np.ndarray:
     """Return an Odometry message as an estimate row."""
-    data = data if data[1] else serialize_message(deserialize_message(data, Odometry))
-    offset = unpack_frames(data, count=2)[1]
-    row = np.frombuffer(data, np.float64, ESTIMATE_WIDTH, offset - 8).copy()
-    row[0] = seconds(STAMP.unpack_from(data, len(LITTLE_ENDIAN)))
-    return row
+    sec, nanosec, *values = _ESTIMATE.read(data)[1]
+    return np.array([seconds((sec, nanosec)), *values])
 
 
-def read_twist(data: bytes, kind: type) -> np.ndarray:
-    """Return an Odometry or any kind of Twist as one wheel or command row."""
-    data = data if data[1] else serialize_message(deserialize_message(data, kind))
-    stamp, offset, pose = math.nan, len(LITTLE_ENDIAN), (math.nan,) * 3
-    if kind is not Twist:
-        stamp = seconds(STAMP.unpack_from(data, offset))
-        offset = unpack_frames(data, count=2 if kind is Odometry else 1)[1]
-    if kind is Odometry:
-        x, y, _, *quaternion = POSE.unpack_from(data, offset)
-        pose, offset = (x, y, yaw_of(*quaternion)), offset + 8 * (LINEAR_VELOCITY.start - 1)
-    speed, side_speed, yaw_rate = _TWIST.unpack_from(data, offset)
-    return np.array([(stamp, speed, yaw_rate, side_speed, *pose)])
+def read_wheel_odometry(data: bytes) -> TwistRow:
+    """Return an Odometry message as a wheel row."""
+    sec, nanosec, x, y, qx, qy, qz, qw, speed, side_speed, yaw_rate = _WHEELS.read(data)[1]
+    yaw = yaw_of(qx, qy, qz, qw, math.atan2)
+    return sec + nanosec * 1e-9, speed, yaw_rate, side_speed, x, y, yaw
+
+
+def read_stamped_twist(data: bytes) -> TwistRow:
+    """Likewise a TwistStamped or TwistWithCovarianceStamped."""
+    sec, nanosec, speed, side_speed, yaw_rate = _STAMPED_TWIST.read(data)[1]
+    return (seconds((sec, nanosec)), speed, yaw_rate, side_speed, *_NO_POSE)
+
+
+def read_twist(data: bytes) -> TwistRow:
+    """Likewise a Twist, which has no stamp."""
+    speed, side_speed, yaw_rate = struct.unpack_from(f"{byte_order(data)}4x{_TWIST}", data)
+    return (math.nan, speed, yaw_rate, side_speed, *_NO_POSE)
 
 
 class OdometryWriter:

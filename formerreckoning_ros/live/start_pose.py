@@ -14,6 +14,7 @@ from formerreckoning_ros.core.estimate import (
     TWIST_COVARIANCE,
 )
 from formerreckoning_ros.live.messages import Stamp, read_imu, seconds
+from formerreckoning_ros.live.output_rate import OutputRate
 
 
 class StartPose:
@@ -29,12 +30,13 @@ class StartPose:
         row[POSE_COVARIANCE] = row[TWIST_COVARIANCE] = np.eye(6).ravel()
         self.estimate = row.tobytes()
         self.until_s = self._previous_s = -inf
+        self._rate = OutputRate(config)
 
     def stamp_for(self, data: bytes) -> Stamp | None:
-        """The stamp of a serialized Imu, unless it is a stray, which would spoil a TF buffer."""
+        """The stamp of a serialized Imu, if one is due. A stray would spoil a TF buffer."""
         stamp = read_imu(data)[1][0]
         step_s, self._previous_s = seconds(stamp) - self._previous_s, seconds(stamp)
-        if not 0 < step_s <= LEAP_S:
+        if not (0 < step_s <= LEAP_S and self._rate.admits(seconds(stamp))):
             return None
         self.until_s = seconds(stamp)
         return stamp

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-import numpy as np
+from geometry_msgs.msg import Twist
+from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from formerreckoning_ros.live.messages import read_twist
+from formerreckoning_ros.core.estimate import TwistRow
+from formerreckoning_ros.live.messages import read_stamped_twist, read_twist, read_wheel_odometry
 from reckoning_common.ros.diagnostics import InputWatch
 
 RENEWAL_S = 0.05
+READERS = {Odometry: read_wheel_odometry, Twist: read_twist}
 
 
 class TwistInput:
@@ -23,13 +26,14 @@ class TwistInput:
         node: Node,
         topic: str,
         kinds: Sequence[type],
-        handler: Callable[[np.ndarray], None],
+        handler: Callable[[TwistRow], None],
         profile: QoSProfile,
         timeout_s: float,
     ) -> None:
         def subscribe(kind: type) -> InputWatch:
+            read = READERS.get(kind, read_stamped_twist)
             return InputWatch.subscribe(
-                node, kind, topic, lambda data: handler(read_twist(data, kind)), profile, timeout_s
+                node, kind, topic, lambda data: handler(read(data)), profile, timeout_s
             )
 
         self._node, self._subscribe = node, subscribe

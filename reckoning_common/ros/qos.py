@@ -12,6 +12,8 @@ SENSOR = QoSProfile(depth=QUEUE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT
 LOSSLESS = QoSProfile(history=HistoryPolicy.KEEP_ALL)
 # Reliable, which matches any subscriber. Nav2 asks for it.
 OUTPUT = QoSProfile(depth=1000)
+# A fast replay sends that many in a fifth of a second, for which a busy reader may well be away.
+REPLAY_OUTPUT = QoSProfile(depth=QUEUE_DEPTH)
 # Reliable, and deep enough for many phones whose batches of a second may all come at once.
 BATCHES = QoSProfile(depth=QUEUE_DEPTH)
 # For requests, and for large messages of which only the newest matters.

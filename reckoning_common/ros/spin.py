@@ -109,6 +109,11 @@ def run_node(make_node: Callable[[], Node]) -> int:
     return status
 
 
+def log_failure(node: Node) -> None:
+    """Log the exception that is being handled, but not for each message of a fast topic."""
+    node.get_logger().error(traceback.format_exc(), throttle_duration_sec=5.0)
+
+
 def _spin(node: Node, stop: _Stop) -> None:
     executor = cheapest_executor()
     executor.add_node(node)
@@ -120,7 +125,7 @@ def _spin(node: Node, stop: _Stop) -> None:
             except ReckoningError:
                 raise
             except Exception:
-                node.get_logger().error(traceback.format_exc(), throttle_duration_sec=5.0)
+                log_failure(node)
     finally:
         executor.shutdown()
         node.destroy_node()

@@ -8,6 +8,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry, Path
 from odometry_robot import (
     drive,
+    estimate_rows,
     imu_message,
     offline,
     robot,
@@ -227,6 +228,16 @@ def test_the_whole_mounting_comes_from_tf_and_base_footprint_keeps_its_child():
     np.testing.assert_allclose(position, rows[-1, estimate.POSITION], atol=1e-9)
     attitude = footprint * Rotation.from_euler("z", 0.3)
     assert (attitude.inv() * Rotation.from_quat(rows[-1, estimate.QUATERNION])).magnitude() < 1e-9
+
+
+def test_frequency_thins_odometry_and_tf_and_every_sample_still_counts():
+    imu = drive()[0]
+    with robot({"frequency": 20}) as slow:
+        slow.send(imu)
+        slow.node.wait(lambda: len(slow.odom) == len(slow.tf) == 121, "20 a second")
+    rows, expected = estimate_rows(slow.odom), offline(imu)
+    np.testing.assert_allclose(np.diff(rows[1:, 0]), 0.05, atol=1e-5)
+    np.testing.assert_allclose(rows, expected[np.isin(expected[:, 0], rows[:, 0])], atol=1e-9)
 
 
 def test_publish_tf_off_leaves_tf_alone_and_two_robots_do_not_mix(plain):
