@@ -54,9 +54,13 @@ def test_thirty_phones_that_push_at_one_moment_lose_nothing_on_the_way_into_vifi
             reports = (array.status[0] for array in vifit.diagnostics[::-1])
             return next((values(r) for r in reports if r.name.endswith("vifit_node")), {})
 
-        vifit.wait(counts, "the node")
-        for _ in range(5):  # Both nodes report, so it has then looked at its publishers twice.
-            vifit.status()
+        def reliable(topic):
+            readers = vifit.probe.get_subscriptions_info_by_topic(
+                vifit.probe.resolve_topic_name(topic)
+            )
+            return qos.BATCHES.reliability in [reader.qos_profile.reliability for reader in readers]
+
+        vifit.wait(lambda: counts() and reliable("imu") and reliable("imu/mag"), "the node")
         vifit.settle()
         bodies = [body(android(0, 100), f"phone {k}") for k in range(PHONES)]
         assert set(pool.map(post, [url_of(bridge)] * PHONES, bodies)) == {(200, "ok\n")}

@@ -13,7 +13,7 @@ from reckoning_common.ros.diagnostics import InputWatch
 class PhoneInput(InputWatch):
     """Starts best-effort, which hears any publisher, and is reliable while all publishers are.
 
-    So that a change loses nothing, the old reader stays for a while beside the new one.
+    So that a change loses nothing, the old reader stays until the new one delivers.
     """
 
     def __init__(
@@ -25,32 +25,40 @@ class PhoneInput(InputWatch):
         profile: QoSProfile,
         timeout_s: float,
     ) -> None:
-        self._handler, self._fixed = handler, profile.reliability == ReliabilityPolicy.RELIABLE
-        self._old: Subscription | None = None
+        self._node, self._handler = node, handler
+        self._fixed = profile.reliability == ReliabilityPolicy.RELIABLE
+        self._readers: dict[ReliabilityPolicy, Subscription] = {}
+        self._delivering: set[ReliabilityPolicy] = set()
         self._taken: set[bytes] | None = None  # While a message may come twice.
-        reader = node.create_subscription(kind, topic, self._take, profile, raw=True)
-        super().__init__(node, reader, timeout_s)
+        super().__init__(node, self._open(kind, topic, profile), timeout_s)
 
     def follow_publishers(self) -> None:
         """Call each second."""
-        node, reader = self._node, self.subscription
-        if self._old is not None:
-            node.destroy_subscription(self._old)
-            self._old = None
-            return
-        self._taken = None
-        offers = {p.qos_profile.reliability for p in node.get_publishers_info_by_topic(self.topic)}
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        offers = {publisher.qos_profile.reliability for publisher in publishers}
         profile = qos.BATCHES if offers == {ReliabilityPolicy.RELIABLE} else qos.SENSOR
-        if not self._fixed and profile.reliability != reader.qos_profile.reliability:
-            self._old, self._taken = reader, set()
-            self.subscription = node.create_subscription(
-                reader.msg_type, reader.topic, self._take, profile, raw=True
-            )
+        wanted, reader = profile.reliability, self.subscription
+        if self._fixed or (len(self._readers) == 1 and wanted in self._readers):
+            self._taken = None
+        elif wanted not in self._readers:
+            self._open(reader.msg_type, reader.topic, profile)
+            self._taken = self._taken or set()
+        elif wanted in self._delivering:
+            self.subscription = self._readers.pop(wanted)
+            self._node.destroy_subscription(self._readers.popitem()[1])
+            self._readers[wanted] = self.subscription
+        self._delivering.clear()
 
-    def _take(self, data: bytes) -> None:
-        if self._taken is not None:
-            if data in self._taken:
-                return
-            self._taken.add(data)
-        self.heard()
-        self._handler(data)
+    def _open(self, kind: type, topic: str, profile: QoSProfile) -> Subscription:
+        def take(data: bytes) -> None:
+            self._delivering.add(profile.reliability)
+            if self._taken is not None:
+                if data in self._taken:
+                    return
+                self._taken.add(data)
+            self.heard()
+            self._handler(data)
+
+        reader = self._node.create_subscription(kind, topic, take, profile, raw=True)
+        self._readers[profile.reliability] = reader
+        return reader
