@@ -20,7 +20,8 @@ NAMES = {
         "header stamp",  # when a sample was taken; then come the times at which it was logged
         "chip time|sample time fine",
         "(time )?stamp|(unix|epoch|sample|sensor) time(stamp)?|gpst|utc|jst",
-        "^t|^ts|time(stamp)?s?|(seconds|time) elapsed|elapsed( time)?|date time|^date|^",
+        r"^t|^ts|(?<!elapsed\s)time(stamp)?s?|date time|^date",
+        "(seconds|time) elapsed|elapsed( time)?|^",  # on no clock that another file shares
     ),
     "date": ("^date",),
     "nanosec": ("(header )?(stamp )?n(ano)?secs?",),

@@ -71,6 +71,18 @@ def test_a_pause_in_phyphox_is_a_gap_and_a_missing_magnetometer_is_no_fault(walk
     assert np.diff(read.t).max() == pytest.approx(5, abs=0.05) and np.isnan(read.imu[:, 6:]).all()
 
 
+def test_columns_may_come_in_any_order_and_a_magnetometer_that_is_no_use_is_named(walks, caplog):
+    folder = sensor_logger(Path("a"), owner(walks))
+    clean = read_export(folder)
+    for file in folder / "Gravity.csv", folder / "Magnetometer.csv":
+        rows = (",".join(line.split(",")[::-1]) for line in file.read_text().splitlines())
+        file.write_text("\n".join(rows))
+    assert np.array_equal(read_export(folder).imu, clean.imu) and not caplog.text
+    (folder / "Magnetometer.csv").write_text("time,x,y,z\n0.0,1,2,3\n0.1,1,2,3\n")
+    assert np.isnan(read_export(folder).imu[:, 6:]).all()
+    assert "Magnetometer.csv is left out" in caplog.text
+
+
 def test_a_zip_that_unpacks_to_too_much_is_refused(walks, monkeypatch):
     monkeypatch.setattr(phone_exports, "LARGEST_UNPACKED", 1000)
     with pytest.raises(ReckoningError, match="when unpacked"):

@@ -1,5 +1,6 @@
 """One phone's recording from Sensor Logger or phyphox: a folder of CSV files, or a zip."""
 
+import logging
 import zipfile
 import zlib
 from itertools import islice
@@ -25,6 +26,8 @@ UNIX_2001_S = 1e9  # An experiment's own time starts at zero.
 EVENT_TIMES = ("experiment time", "system time")
 LONGEST_S = 12 * 3600
 LARGEST_UNPACKED = 2**29  # Bytes of one sensor's file: that long, at 100 Hz.
+
+log = logging.getLogger(__name__)
 
 
 class Export(NamedTuple):
@@ -88,7 +91,10 @@ def _field_ut(t: np.ndarray, file: Place | None, reader: SensorReader) -> np.nda
     if file and len(list(islice(text_lines(file), 3))) == 3:
         rows = reader.file(file, "mag")[0].in_order(str(file)).rows()
         known = recording_at(t, rows[:, 0])
-        for axis, values in enumerate(rows.T[1:] * MICROTESLA if known.any() else ()):
+        if not known.any():
+            log.warning("%s is left out: a column is empty, or its stamps meet no others", file)
+            return field_ut
+        for axis, values in enumerate(rows.T[1:] * MICROTESLA):
             field_ut[known, axis] = np.interp(t[known], rows[:, 0], values)
     return field_ut
 
