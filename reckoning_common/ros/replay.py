@@ -30,7 +30,8 @@ CLOCK_STEP_NS = 100_000_000  # At any rate, no message is further ahead of /cloc
 ANY_SUBSCRIBER_WAIT_S = 5.0
 NAMED_SUBSCRIBER_WAIT_S = 120.0
 # Discovery runs both ways, and a best-effort reader drops what comes before its side is done.
-DISCOVERY_SETTLE_S = 1.0
+# Fast DDS repeats an announcement that was missed after 1 s.
+DISCOVERY_SETTLE_S = 2.0
 # Only a reliable reader that keeps all can hold the player up, so it pauses after each burst. That
 # caps it near 16,000 messages a second, and 4,000 to a best-effort reader.
 BURST_MESSAGES, BURST_PAUSE_S, BEST_EFFORT_WEIGHT = 20, 0.001, 4
