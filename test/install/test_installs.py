@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import reckoning_common
+
 ROOT = Path(__file__).parents[2]
 NOT_SOURCE = (".*", "build", "log", "dist", "demo_output", "__pycache__", "*.egg-info")
 ROS_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "AMENT_PREFIX_PATH", "VIRTUAL_ENV")
@@ -43,12 +45,23 @@ def wheel(sources, tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
+def lend_kernels(site):
+    """Spare over a minute of compiling. Another numba, or other sources, would not take them."""
+    built = Path(reckoning_common.__file__).parents[1]
+    for package in ("formerreckoning_ros", "vifit_ros", "reckoning_common"):
+        for kernel in (built / package).rglob("*.nb[ic]"):
+            copy = site / kernel.relative_to(built)
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copy(kernel, copy)
+
+
 @pytest.fixture(scope="module")
 def venv(wheel, tmp_path_factory):
     """The bin folder of a new environment with the wheel and only what it asks for."""
     folder = tmp_path_factory.mktemp("user")
     run(sys.executable, "-m", "venv", "venv", cwd=folder, env=WITHOUT_ROS)
     run(folder / "venv/bin/pip", "install", "--no-compile", wheel, cwd=folder, env=WITHOUT_ROS)
+    lend_kernels(next(folder.glob("venv/lib/*/site-packages")))
     return folder / "venv/bin"
 
 

@@ -268,9 +268,9 @@ def test_strays_do_not_enlarge_the_guessed_image(x, frames, size):
     assert run(inputs, Camera())[1].camera.image_size == size
 
 
-def test_the_cpu_path_never_imports_torch():
+def test_the_cpu_path_never_imports_torch(tmp_path):
     script = (
         "import sys; from vifit_ros.core.reconstructor import Config, Reconstructor;"
         "Reconstructor(Config(device='cpu')).warm_up(); sys.exit('torch' in sys.modules)"
     )
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == 0
