@@ -62,6 +62,16 @@ def test_a_slow_detector_s_frames_are_not_filled_and_sent_again(slowest_s, phone
     assert max(delay for _, delay in out) < slowest_s + 0.05
 
 
+def test_a_phone_whose_batches_are_a_second_late_keeps_its_owner_s_box():
+    out, _ = live(lambda t: 0.01, lambda t: batches(t) + 0.2)
+    assert all(frame.tracks[0].phone for frame, _ in out if 4 < frame.t < 7.5)
+
+
+def test_a_steady_stream_that_seems_a_second_late_has_a_wrong_clock():
+    _, reconstructor = live(lambda t: 0.01, lambda t: 1.2)
+    assert reconstructor.status().clock_offsets_s == {"phone_0": pytest.approx(1.2)}
+
+
 def test_one_slow_frame_does_not_slow_the_filled_ones():
     out, _ = live(lambda t: 0.09 if t == 5 else 0.01)
     assert [frame.t for frame, _ in out if frame.late] == [5]

@@ -83,8 +83,8 @@ class Config(Settings):
         0.75,
         ge=0,
         description="A phone whose freshest stamps are within this many seconds of their "
-        "arrival, or up to 1.25 s older still, is taken to be on the camera's clock. Any other "
-        "gets an estimated offset.",
+        "arrival (batches may be 1.25 s older) is on the camera's clock. Any other gets an "
+        "estimated offset.",
     )
     phone_timeout: float = Field(
         2.0, gt=0, le=60, description="Seconds of silence from a phone that end its track."

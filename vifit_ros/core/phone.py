@@ -27,6 +27,9 @@ SAME_TIME_S = 1e-4  # Stamps this close are one instant; it absorbs rounding to 
 STEP_BACK_S = 1.0  # A stamp that falls by more than this belongs to a new run.
 LATEST_STAMP_S = 1e11
 OTHER_CLOCK_S = 60.0  # With no arrival times to go by, a phone this far off has its own clock.
+# Samples that come in batches may be this much later than clock_tolerance allows, and still keep
+# their stamps: an app that posts now and then is slower than its clock is wrong.
+SLOW_LINK_S = 1.25
 CLOCK_DRIFT = 1e-3  # An offset may creep by this much a second: ten times a poor crystal's drift.
 MAX_ACCEL, MAX_GYRO, MAX_FIELD_UT = 300.0, 70.0, 5000.0  # Past the full scale of phones' sensors.
 RANGES_M = (-10.0, 300.0)
@@ -48,6 +51,9 @@ class Phone:
         self._used = (config.use_imu, config.use_imu and config.use_compass, config.use_ftm)
         self.first_t = self.last_t = t
         self.offset_s = 0.0
+        self._batched = 1.0  # The running share of samples that come with the one before.
+        self._received_s = -inf
+        self._behind_s = 0.0  # How far even its freshest samples trail the frames.
         self._lag_s = inf  # The least delay from stamp to arrival: the offset, at best.
         self._heard_t = -inf
         self._field, self._field_t = NO_FIELD, -inf
@@ -73,9 +79,16 @@ class Phone:
         """
         if received_s is not None and abs(received_s) < LATEST_STAMP_S:
             self._lag_s = min(received_s - t, self._lag_s + CLOCK_DRIFT * max(0, t - self.last_t))
+            if t > self.last_t:
+                together = received_s - self._received_s < (t - self.last_t) / 2
+                self._batched += 0.05 * (together - self._batched)
+                self._received_s = received_s
         if camera_lag_s is not None and self._lag_s < inf:
             tolerance_s = self._config.clock_tolerance
-            synced = -tolerance_s <= self._lag_s <= camera_lag_s + tolerance_s
+            latest_s = camera_lag_s + tolerance_s + SLOW_LINK_S * (self._batched > 0.4)
+            synced = -tolerance_s <= self._lag_s <= latest_s
+            trail_s = self._lag_s - camera_lag_s - self._config.reorder_window
+            self._behind_s = trail_s if synced and trail_s > 0 else 0.0
             self.offset_s = 0.0 if synced else self._lag_s
         if OTHER_CLOCK_S < abs(t + self.offset_s - newest_t) < inf:
             self.offset_s = newest_t - t
@@ -125,7 +138,8 @@ class Phone:
 
     def silent(self, t: float) -> bool:
         """Whether nothing of use came for the timeout, up to the step at time t."""
-        return t - self.offset_s - max(self._heard_t, self.first_t) > self._config.phone_timeout
+        timeout_s = self._config.phone_timeout + self._behind_s
+        return t - self.offset_s - max(self._heard_t, self.first_t) > timeout_s
 
     def after_silence(self) -> "Phone | None":
         """Return a new start for the samples that already wait beyond a silence, if any do."""

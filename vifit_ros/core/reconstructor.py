@@ -18,14 +18,11 @@ from vifit_ros.core.deadline import SLOWEST_DETECTOR_S, Deadline
 from vifit_ros.core.frame_clock import FrameClock
 from vifit_ros.core.inputs import SAME_TIME_S, CameraFrame, CameraPose, Detection, ImuSample, Input
 from vifit_ros.core.outputs import Frame
-from vifit_ros.core.phone import LATEST_STAMP_S, OTHER_CLOCK_S, STEP_BACK_S
+from vifit_ros.core.phone import LATEST_STAMP_S, OTHER_CLOCK_S, SLOW_LINK_S, STEP_BACK_S
 from vifit_ros.core.phones import Phones
 from vifit_ros.core.pipeline import Pipeline
 from vifit_ros.core.track import PersonTrack
 
-# A phone's freshest samples may be this much later than clock_tolerance allows, and it still keeps
-# its own stamps: apps that post a batch each second are slower than their clocks are wrong.
-SLOW_LINK_S = 1.25
 MOST_WAITING = 1000  # Frames in the reorder window.
 NO_CAMERA = Camera()
 
@@ -85,7 +82,6 @@ class Reconstructor:
         )
         self._newest_t = self._camera_t = -inf
         self._deadline = Deadline(self.config)
-        self._link_s: float | None = None  # The most delay that is no sign of another clock.
         self._stamp_fault, self._reset_t = "", -inf
 
     def set_camera(self, camera: Camera) -> None:
@@ -143,7 +139,7 @@ class Reconstructor:
         if type(item) is CameraPose:
             self._add_pose(item)
             return []
-        t = self._phones.add(item, received_s, self._link_s, self._newest_t)  # type: ignore[arg-type]
+        t = self._phones.add(item, received_s, self._deadline.lag_s, self._newest_t)  # type: ignore[arg-type]
         if t > self._newest_t:
             if self._newest_t == -inf:
                 self._clock.begin(t)
@@ -236,11 +232,10 @@ class Reconstructor:
 
     def _time_detector(self, t: float, received_s: float | None) -> None:
         """A frame that is stamped later than its tick is late by that much too."""
-        tick_t, deadline = self._camera_t + self._clock.period_s, self._deadline
+        tick_t = self._camera_t + self._clock.period_s
         expected_t = tick_t if 0 < t - tick_t < self._clock.period_s / 2 else t
         timed = received_s is not None and abs(received_s) < LATEST_STAMP_S
-        deadline.note(expected_t, max(self._newest_t, t), received_s if timed else None)
-        self._link_s = None if deadline.lag_s is None else deadline.lag_s + SLOW_LINK_S
+        self._deadline.note(expected_t, max(self._newest_t, t), received_s if timed else None)
 
     def _explain_jump(self, t: float) -> str:
         """Say what is wrong, unless the camera's clock stepped just once, as a replay's does."""

@@ -21,11 +21,9 @@ class MessageConfig(Config):
     ground_frames: tuple[str, ...] = Field(
         ("ground", "base_footprint", "map", "world", "odom"),
         description="TF frames whose plane z = 0 is the ground. The first that TF joins to the "
-        "camera's optical frame gives the camera's height, pitch and roll. On a robot its own "
-        "frames come first, then the child of odom_frame.",
+        "optical frame gives the camera's mount. On a robot, odom_frame's child also serves.",
     )
     odom_frame: str = Field(
         "odom",
-        description="The fixed frame of a camera that moves. When /tf joins the camera to it, "
-        "people are followed in it.",
+        description="The fixed frame in which a moving camera's people are followed.",
     )
