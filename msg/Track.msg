@@ -4,6 +4,7 @@
 
 uint8 SOURCE_SEEN = 0           # the detector's own box, unchanged
 uint8 SOURCE_RECONSTRUCTED = 1  # filled in from the person's phone
+uint8 SOURCE_PREDICTED = 2      # filled in from the person's own motion: they have no phone
 
 string id                       # the id that this box has in the filled detections
 string phone                    # the phone bound to this person; empty if there is none

@@ -15,6 +15,7 @@ from reckoning_common.settings import Device
 if TYPE_CHECKING:
     import torch
 
+SLOW_FUSIONS = {"SkipLayerNormFusion", "BiasGeluFusion"}  # At our widths they cost a quarter more.
 GPU_ERRORS = (RuntimeError, AssertionError)  # torch raises both for a missing GPU
 
 
@@ -53,7 +54,7 @@ class Runner:
         options.log_severity_level = 3
         try:
             self._session = onnxruntime.InferenceSession(
-                model.graph, options, providers=["CPUExecutionProvider"]
+                model.graph, options, ["CPUExecutionProvider"], disabled_optimizers=SLOW_FUSIONS
             )
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
             cause = str(error).splitlines()[0]

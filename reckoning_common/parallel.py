@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import redirect_stderr
+from contextlib import nullcontext, redirect_stderr
 from io import StringIO
 from threading import Thread
 from typing import Any, NoReturn, TypeVar
@@ -24,7 +24,10 @@ _job: Callable[[int], Any]  # set in a worker only
 
 
 def in_parallel(
-    work: Callable[[Item], Result], items: Sequence[Item], uses_gpu: bool = False
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    uses_gpu: bool = False,
+    with_bar: bool = True,
 ) -> Iterator[Result]:
     """Yield `work(item)` for each item in order, after whatever it wrote to stderr.
 
@@ -42,7 +45,8 @@ def in_parallel(
         try:
             futures = [pool.submit(_do, index) for index in range(len(items))]
             while futures:
-                with progress(f"{len(items) - len(futures)} of {len(items)} done", None):
+                done = f"{len(items) - len(futures)} of {len(items)} done"
+                with progress(done, None) if with_bar else nullcontext():
                     said, result, error = futures.pop(0).result()
                 sys.stderr.write(said)
                 if error:

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from studies.vifit.experiments import association_study
 from vifit_ros.core.association import match_probabilities
 from vifit_ros.core.config import Config
 from vifit_ros.evaluation.fill import fill
-from vifit_ros.evaluation.studies import association_study
 from vifit_ros.recordings.simulator import simulate, simulate_walks
 from vifit_ros.recordings.variations import edit_frames, hide_ids
 

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from reckoning_common.errors import ReckoningError
+from studies.vifit.experiments import at_interval
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
 from vifit_ros.core.inputs import CameraFrame, Detection
@@ -19,7 +20,6 @@ from vifit_ros.evaluation.baselines import BASELINES, INTERPOLATION
 from vifit_ros.evaluation.fill import blank_tables, fill, streaming_method, write_boxes
 from vifit_ros.evaluation.metrics import required_frames, score, summarise
 from vifit_ros.evaluation.report import Comparison, evaluate, summary_table
-from vifit_ros.evaluation.studies import at_interval
 from vifit_ros.recordings.recording import Recording
 from vifit_ros.recordings.simulator import simulate, simulate_walks
 from vifit_ros.recordings.variations import withhold

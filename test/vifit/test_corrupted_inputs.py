@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
 from vifit_ros.core.inputs import CameraFrame, ImuSample, MagSample
-from vifit_ros.core.phone import MAX_ROWS
+from vifit_ros.core.phone import FIELD, INERTIAL, MAX_ROWS
 from vifit_ros.core.reconstructor import Reconstructor
 from vifit_ros.recordings.simulator import simulate
 from vifit_ros.recordings.variations import drop_frames, hide_ids
@@ -71,7 +71,7 @@ def test_corrupted_streams_give_finite_boxes_and_recover(
             assert (
                 min(track.width, track.height, track.depth_m, xx) > 0 and xx * yy >= 0.999 * xy**2
             )
-    assert {track.phone for track in frames[-2].tracks if not track.seen} == {"phone_0", "phone_1"}
+    assert {track.phone for track in frames[-2].tracks if not track.seen} > {"phone_0", "phone_1"}
 
 
 def test_queues_are_bounded_when_time_stands_still():
@@ -80,4 +80,5 @@ def test_queues_are_bounded_when_time_stands_still():
     for count in range(2 * MAX_ROWS):
         reconstructor.add(ImuSample(count * 1e-9, "a", (0, 0, 9.8), (0, 0, 0)))
         reconstructor.add(MagSample(count * 1e-9, "a", (20, 0, -40)))
-    assert max(map(len, reconstructor._phones.by_name["a"]._waiting)) == MAX_ROWS
+    phone = reconstructor._phones.by_name["a"]
+    assert len(phone._inertial) / INERTIAL.size == len(phone._fields) / FIELD.size == MAX_ROWS

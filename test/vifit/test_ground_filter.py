@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from vifit_ros.core.attitude import IMU_FEATURES, TILT, cut_tokens, level_all
-from vifit_ros.core.body import back_project, project
-from vifit_ros.core.filter import ROW, SIZE, predict
+from vifit_ros.core.attitude import IMU_FEATURES, TILT, cut_tokens, level_all, look_back
+from vifit_ros.core.body import AT_ORIGIN, back_project, project
+from vifit_ros.core.filter import predict
 from vifit_ros.core.noise import pack_noise
 from vifit_ros.core.robust import correct, correct_number
+from vifit_ros.core.state import ROW, SIZE
 
-LENS = np.array([500.0, 500, 640, 360, 1280, 720, 0, 0, 0, 0])
+LENS = np.array([500.0, 500, 640, 360, 1280, 720, 0, 0, 0, 0, 1])
 
 
 @pytest.mark.parametrize("rate_hz", [10, 200])
@@ -22,20 +23,23 @@ def test_a_steady_turn_is_the_same_however_the_phone_is_held(grip, rate_hz):
         [attitude.apply(v, inverse=True) for v in ([0, 0, 9.81], [0, 0, 0.5], [20, 0, -40])]
     )
     tokens = np.empty((8, IMU_FEATURES), np.float32)
-    heading, north = cut_tokens(level_all(t, imu), tokens, 0.2, t[-1]).T
+    heading = cut_tokens(level_all(t, imu), tokens, 0.2, t[-1])
+    north = np.array([look_back(level_all(t, imu), 0.2, end_s)[1] for end_s in (4.0, 5.0, 5.8)])
     np.testing.assert_allclose(np.angle(heading[1:] / heading[:-1]), 0.1, atol=1e-3)
     np.testing.assert_allclose(north, north[0] / abs(north[0]) * 20, atol=0.01)
     np.testing.assert_allclose(tokens[:, :TILT].reshape(-1, 6) - [0, 0, 0, 0, 0, 1], 0, atol=1e-3)
 
 
+@pytest.mark.parametrize("viewpoint", [AT_ORIGIN, (5 - 20j, np.exp(2j))])
 @pytest.mark.parametrize("roll", [0, 0.1])
-def test_a_box_projects_back_to_where_it_was_cast_from(roll):
-    lens, pose = LENS + roll * (np.arange(10) == 6), np.array([8.0, 3, 1.72, 0, 0.3, 2.6, 0])
-    left, right, top, bottom, depth = project(pose, 1j, 0.0, lens)
+def test_a_box_projects_back_to_where_it_was_cast_from(roll, viewpoint):
+    lens, place = LENS + roll * (np.arange(11) == 6), viewpoint[0] + viewpoint[1] * (8 + 3j)
+    pose = np.array([place.real, place.imag, 1.72, 0, 0.3, 2.6, 0])
+    left, right, top, bottom, depth = project(pose, 1j, 0.0, viewpoint, lens)
     assert right < 640  # To the left on the ground is to the left in the image.
     for known in (depth, 0):
         box = np.array([(left + right) / 2, (top + bottom) / 2, known, right - left, bottom - top])
-        assert abs(back_project(box, pose, lens) - (8 + 3j)) < 0.6
+        assert abs(back_project(box, pose, viewpoint, lens) - place) < 0.6
 
 
 def test_the_jacobian_of_the_motion_model():

@@ -32,7 +32,10 @@ def test_the_papers_setting_has_the_authors_number_of_parameters():
 
 @pytest.mark.parametrize("window", [2, 16, 25])
 def test_a_clip_trains_as_its_windows_run(window):
-    encoder, clip = build_network(Architecture(window=window)).imu, torch.randn(2, 30, IMU_FEATURES)
+    encoder, clip = (
+        build_network(Architecture(window=window)).gait.imu,
+        torch.randn(2, 30, IMU_FEATURES),
+    )
     windows = [encoder(clip[:, first : first + window]) for first in range(31 - window)]
     torch.testing.assert_close(encoder(clip), torch.cat(windows, 1))
 
@@ -54,24 +57,29 @@ def test_the_runner_agrees_with_torch(path, device):
     model = prepare_model(file, device)
     network, inputs = build_network(model.architecture).eval(), random_inputs(model.architecture)
     load_weights(network, file)
-    expected = network(*inputs)
-    outputs = model.run(*(tensor.numpy() for tensor in inputs))
-    for ours, theirs in zip(
-        outputs, expected if isinstance(expected, tuple) else [expected], strict=True
-    ):
-        np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-2, atol=1e-2)
-    assert model.run.device == device
+    parts = [(model.run, network, inputs)]
+    if path == SHIPPED:
+        parts.append((model.gait, network.gait, [torch.rand(5, 16, IMU_FEATURES)]))
+    for runner, module, given in parts:
+        expected, outputs = module(*given), runner(*(tensor.numpy() for tensor in given))
+        for ours, theirs in zip(
+            outputs, expected if isinstance(expected, tuple) else [expected], strict=True
+        ):
+            np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-2, atol=1e-2)
+        assert runner.device == device
 
 
 @pytest.mark.parametrize("preset", [{}, PAPER, LSTM], ids=["ground", "paper", "lstm"])
 def test_no_tensor_is_tied_to_the_cpu(preset):
     shape = Architecture(**preset)
     network = build_network(shape).to("meta")
-    outputs = network(*(example.to("meta") for example in example_inputs(shape)))
-    assert outputs[1].device.type == "meta"
+    inputs = [example.to("meta") for example in example_inputs(shape)]
+    outputs = network(*inputs)
+    assert outputs.device.type == "meta"
     if not preset:
         paths = torch.ones(2, CLIP, dtype=torch.complex64, device="meta")
         tokens = torch.ones(2, CLIP + shape.window, IMU_FEATURES, device="meta")
-        loss = gait_loss(network, tokens, paths, paths)
-        (loss + decoder_loss(outputs[1], torch.ones(2, 5, device="meta"), "diou")).backward()
+        loss = gait_loss(network.gait, tokens, paths, paths)
+        truth = torch.ones(2, 5, device="meta")
+        (loss + decoder_loss(network.decode(*inputs), inputs[-1], truth, "diou")).backward()
         assert all(parameter.grad.is_meta for parameter in network.parameters())

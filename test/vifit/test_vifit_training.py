@@ -15,21 +15,21 @@ from vifit_ros.recordings.variations import hide_ids, withhold
 from vifit_ros.training import loop
 from vifit_ros.training.losses import overlap_and_diou
 from vifit_ros.training.options import TrainingOptions, no_progress
-from vifit_ros.training.teacher import lessons, split
+from vifit_ros.training.teacher import segments, split
 from vifit_ros.training.train import train
 
 
 def test_the_teacher_recovers_the_path_from_boxes():
     rng = np.random.default_rng(0)
     truth = wander(20, rng)
-    (lesson,) = lessons(film([truth], USUAL_CAMERA, 20, rng), 0)
-    assert np.abs(lesson.stroll.place - truth.place_at(lesson.stroll.t)).mean() < 0.1
+    (segment,) = segments(film([truth], USUAL_CAMERA, 20, rng), 0)
+    assert np.abs(segment.stroll.place - truth.place_at(segment.stroll.t)).mean() < 0.1
 
 
 def test_a_walk_shown_twice_stays_on_one_side():
     scenes = [simulate_walks(seed, 6, 1) for seed in (0, 1, 2, 3, 0, 1, 2, 3)]
     taught, aside = split(
-        [lesson for k, w in enumerate(scenes) for lesson in lessons(w, k)], 0.25, 0
+        [segment for k, w in enumerate(scenes) for segment in segments(w, k)], 0.25, 0
     )
     assert (len(taught), len(aside)) == (6, 2) and aside[0].walks + 4 == aside[1].walks
 
@@ -60,7 +60,8 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
             run.run(
                 stage,
                 network.parameters(),
-                lambda rng: network(torch.rand(3) + rng.random()).square().sum(),
+                lambda rng: rng.random(),
+                lambda drawn: network(torch.rand(3) + drawn).square().sum(),
                 12,
                 0.1,
             )

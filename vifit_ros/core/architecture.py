@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import torch
 
 PRODUCT = "vifit"
+GAIT = "gait"  # The part of the network that has a graph of its own.
 SHIPPED = Path(__file__).parents[1] / "models" / "vifit.safetensors"
 Setting = Literal["ground", "paper"]
 
@@ -29,6 +30,8 @@ class Architecture(Settings):
     layers: int = Field(3, ge=1, le=16)
     use_imu: bool = True
     use_ftm: bool = True
+    use_vision: bool = True  # These two say whether the decoder reads the vision and IMU encoders.
+    use_motion: bool = True
 
 
 # The authors' sizes: 151,205 parameters, as one block serves all four layers of an encoder.
@@ -39,7 +42,8 @@ LSTM: dict[str, Any] = {"setting": "paper", "encoder": "lstm", "window": 30, "wi
 class Model(NamedTuple):
     """A network ready to run."""
 
-    run: Runner
+    run: Runner  # The decoder; in the paper's setting, all of it.
+    gait: Runner  # The IMU encoder.
     architecture: Architecture
     noise: dict[str, float]
 
@@ -64,4 +68,13 @@ def prepare_model(file: ModelFile, device: Device) -> Model:
 
         return build_network(architecture)
 
-    return Model(open_runner(file, device, build), architecture, file.card.settings)
+    if architecture.setting == "paper":
+        decoder = gait = open_runner(file, device, build)
+    elif GAIT in file.graphs:
+        decoder = open_runner(file, device, build)
+        gait = open_runner(file.part(GAIT), device, lambda: build().get_submodule(GAIT))
+    else:
+        from vifit_ros.core.format_1 import Format1Decoder, Format1Gait
+
+        decoder, gait = Format1Decoder(file), Format1Gait(file)
+    return Model(decoder, gait, architecture, file.card.settings)

@@ -1,19 +1,28 @@
 """Data association: match tracks to phones. A pair must agree (evidence.py), and no rival may."""
 
 from collections.abc import Collection, Iterator, Mapping
+from operator import mul
 from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
 from vifit_ros.core.calibration import Calibration
 from vifit_ros.core.config import Config
-from vifit_ros.core.evidence import SPAN_S, evidence, pulse_of, reidentification_log_odds
+from vifit_ros.core.evidence import SPAN_S, cues, pulse_of, reidentification_log_odds
 from vifit_ros.core.phone import Phone
 from vifit_ros.core.track import PersonTrack
 
 MATCH_EVERY_S = 0.5
 UNBIND_PROBABILITY = 0.5
-PRIOR_LOG_ODDS = 2.0  # Set by running it on walks/train with passers-by added, as is the next.
+MEMORY = 500.0  # Comparisons of a track, over which the share of strangers is taken.
+# On the cues, from a logistic regression on walks/train and on films, with passers-by and with a
+# real detector's errors. Time watched counts against a pair, as a true one would have shown it.
+WEIGHTS = (1.5, 2.1, 1.6, 2.0, -0.5)
+# A pair's prior log odds: a constant, and a factor on the log odds that someone in view here has a
+# phone. They were set by running it on the same scenes, as were the next three.
+PRIOR = (1.3, 0.4)
+STRANGERS = (0.1, 20.0)  # Their share of the tracks, held as if seen in this many comparisons.
+UNLIKE = -2.0  # A track whose cues are no better than this with any phone counts as a stranger.
 NAMING_LOG_ODDS = -3.0  # Where the detector names some phones, the unnamed are mostly strangers.
 
 LogOdds = WeakKeyDictionary[PersonTrack, dict[str, float]]  # By track, then by phone.
@@ -28,6 +37,7 @@ class Associator:
         self._reidentified: LogOdds = WeakKeyDictionary()  # Of being a phone's lost owner.
         self._last_compared: LogOdds = WeakKeyDictionary()  # Of owning a phone.
         self._matched_t = -np.inf
+        self._strangers, self._compared = STRANGERS[0] * STRANGERS[1], STRANGERS[1]
 
     def note_named(self, phone: Phone) -> None:
         """Leave out from now on a phone whose name the detector has used as an id."""
@@ -67,7 +77,10 @@ class Associator:
         if not in_view:
             return
         north = calibration.north((track.north() for track in tracks), self._noise)
-        log_odds = self._log_odds(in_view, names, real_t, north)
+        log_odds = self._evidence(in_view, names, real_t, north)
+        log_odds += self._prior(log_odds)
+        for track, odds in zip(in_view, log_odds.tolist(), strict=True):
+            self._last_compared[track] = dict(zip(names, odds, strict=True))
         # Someone who has just left the view is still a rival of those who were seen beside them.
         for lost in tracks:
             if 0 < real_t - lost.seen_t < SPAN_S and (theirs := self._last_compared.get(lost)):
@@ -85,7 +98,19 @@ class Associator:
         """Whether it is time to match again."""
         return t - self._matched_t > MATCH_EVERY_S - 0.01
 
-    def _log_odds(
+    def _prior(self, evidence: np.ndarray) -> float:
+        """Learn from a comparison how common strangers are, and return each pair's log odds."""
+        tracks, phones = evidence.shape
+        strangers = max(tracks - phones, (evidence.max(1) < UNLIKE).sum())
+        keep = min(1.0, MEMORY / (self._compared + tracks))
+        self._strangers = (self._strangers + strangers) * keep
+        self._compared = (self._compared + tracks) * keep
+        if any(phone in self._named for phone in self._phones.values()):
+            return NAMING_LOG_ODDS
+        share = np.clip(self._strangers / self._compared, 0.02, 0.7)
+        return PRIOR[0] + PRIOR[1] * float(np.log((1 - share) / share))
+
+    def _evidence(
         self,
         tracks: list[PersonTrack],
         names: list[str],
@@ -93,8 +118,6 @@ class Associator:
         north: tuple[complex, float],
     ) -> np.ndarray:
         sigma = north[1] * float(self._noise["compass"][0])
-        naming = any(phone in self._named for phone in self._phones.values())
-        prior = NAMING_LOG_ODDS if naming else PRIOR_LOG_ODDS
         taken = {track.phone_name for track in tracks}
         log_odds = np.full((len(tracks), len(names)), -np.inf)
         for track, odds in zip(tracks, log_odds, strict=True):
@@ -106,11 +129,9 @@ class Associator:
                 if not track.phone or name == track.phone_name or name not in taken:
                     phone = self._phones[name]
                     expected = north[0] * phone.north.conjugate()
-                    odds[column] = prior + reidentified.get(name, 0.0)
-                    odds[column] += evidence(
-                        rows, pulse, phone.steps.rows, expected, sigma, track.lens, self._noise
-                    )
-            self._last_compared[track] = dict(zip(names, odds.tolist(), strict=True))
+                    steps = phone.reckoning.steps.rows
+                    found = cues(rows, pulse, steps, expected, sigma, track.lens, self._noise)
+                    odds[column] = reidentified.get(name, 0.0) + sum(map(mul, WEIGHTS, found))
         return log_odds
 
 

@@ -29,8 +29,9 @@ BINS = 5  # 25 Hz keeps the first five harmonics of a step.
 # A body turns after its phone, and not at all for a glance, so a token also says how the phone
 # pointed over these spans.
 LOOK_BACK_S = (0.8, 2.0, 4.5)
-TILT, SWING = 6 * BINS, 6 * BINS + 3  # Where a token's two last parts begin.
-IMU_FEATURES = SWING + len(LOOK_BACK_S)
+TILT, SWING = 6 * BINS, 6 * BINS + 3  # Where those two parts of a token begin.
+SPACING = SWING + len(LOOK_BACK_S)  # How far apart the samples are.
+IMU_FEATURES = SPACING + 1
 STEP_POLE = complex(-6.0, 12.5)  # 1/s, of a resonator that picks out steps; fitted with the body.
 
 # A levelled row is a stamp and the integrals over time, up to it, of these channels. The mean
@@ -41,6 +42,7 @@ COLUMNS = 14
 # point sideways; the time levelled so far.
 DEVICE_UP, DEVICE_EAST, SIDEWAYS, ELAPSED = 0, 3, 6, 7
 ATTITUDE_SIZE = 8
+Between = tuple[int, int, float]  # A time, as two rows and the share of the way between them.
 
 
 @compiled()
@@ -56,12 +58,11 @@ def level(samples: np.ndarray, state: np.ndarray, rows: np.ndarray, start: int) 
     for index in range(len(samples)):
         s, row = samples[index], rows[start + index]
         accel, gyro, field = vector(s, 1), vector(s, 4), vector(s, 7)
-        row[:] = 0.0
+        for column in range(COLUMNS):
+            row[column] = rows[start + index - 1, column] if start + index else 0.0
         if start + index == 0:
             up = _direction(accel)
             east = _direction(cross(up, (1.0, 0.0, 0.0) if abs(up[0]) < STEEP else (0.0, 1.0, 0.0)))
-        else:
-            row[:] = rows[start + index - 1]
         dt = s[0] - row[0] if start + index else 0.0
         row[0] = s[0]
         state[ELAPSED] += dt
@@ -92,68 +93,85 @@ def level(samples: np.ndarray, state: np.ndarray, rows: np.ndarray, start: int) 
 
 
 @compiled()
-def _integrals(rows: np.ndarray, t: float, cursor: int, out: np.ndarray) -> int:
-    """Interpolate the rows at t, searching back from the cursor. They are flat outside."""
+def _locate(rows: np.ndarray, t: float, cursor: int) -> Between:
+    """Find t among the rows, searching back from the cursor. They are flat outside."""
     while cursor > 0 and rows[cursor, 0] > t:
         cursor -= 1
     after = min(cursor + 1, len(rows) - 1)
     span = rows[after, 0] - rows[cursor, 0]
-    share = max(0.0, (t - rows[cursor, 0]) / span) if span > 0 else 0.0
-    for column in range(1, COLUMNS):
-        out[column] = rows[cursor, column] + share * (rows[after, column] - rows[cursor, column])
-    return cursor
+    return cursor, after, max(0.0, (t - rows[cursor, 0]) / span) if span > 0 else 0.0
+
+
+@compiled()
+def _change(rows: np.ndarray, first: Between, last: Between, column: int) -> float:
+    """Return a channel's integral from one time to another."""
+    (a, b, early), (y, z, late) = first, last
+    start = rows[a, column] + early * (rows[b, column] - rows[a, column])
+    return rows[y, column] + late * (rows[z, column] - rows[y, column]) - start
+
+
+@compiled()
+def _flat(rows: np.ndarray, first: Between, last: Between, column: int) -> complex:
+    """The same for a horizontal vector."""
+    return complex(_change(rows, first, last, column), _change(rows, first, last, column + 1))
+
+
+@compiled()
+def _unit(flat: complex) -> complex:
+    length = np.sqrt(flat.real**2 + flat.imag**2)
+    return flat * (1 / length) if length > 1e-9 else 1.0 + 0j
 
 
 @compiled()
 def cut_tokens(rows: np.ndarray, tokens: np.ndarray, token_s: float, end_s: float) -> np.ndarray:
     """Fill `tokens`, the last ending at `end_s`, each in the axes of its own mean heading.
 
-    Returns for each token that heading and the horizontal magnetic field, in the gyro frame.
-    A token from before the first row is all zeros.
+    Returns those headings, in the gyro frame. A token from before the first row is all zeros.
     """
-    edges = np.empty((BINS + 1, COLUMNS))
-    directions = np.zeros((len(tokens), 2), np.complex128)
-    cursor, bin_s = len(rows) - 1, token_s / BINS
-    earlier = np.full(len(LOOK_BACK_S), cursor)
+    headings, bin_s = np.zeros(len(tokens), np.complex128), token_s / BINS
+    last = _locate(rows, end_s, len(rows) - 1)
+    earlier = np.full(len(LOOK_BACK_S), last[0])
     for k in range(len(tokens) - 1, -1, -1):
         start_s = end_s - (len(tokens) - k) * token_s
-        for edge in range(BINS, -1, -1):
-            cursor = _integrals(rows, start_s + edge * bin_s, cursor, edges[edge])
-        first, last, token = edges[0], edges[BINS], tokens[k]
-        heading = complex(last[FORWARD] - first[FORWARD], last[FORWARD + 1] - first[FORWARD + 1])
-        heading = heading / abs(heading) if abs(heading) > 1e-9 else 1.0 + 0j
-        directions[k, 0] = heading
-        directions[k, 1] = complex(last[NORTH] - first[NORTH], last[NORTH + 1] - first[NORTH + 1])
-        directions[k, 1] /= token_s
-        for b in range(BINS):
+        first, bin_end = _locate(rows, start_s, last[0]), last
+        headings[k] = _unit(_flat(rows, first, last, FORWARD))
+        back = headings[k].conjugate()
+        for b in range(BINS - 1, -1, -1):
+            bin_start = _locate(rows, start_s + b * bin_s, bin_end[0])
             for slot, column, unit in ((6 * b, ACCEL, 0.5 / bin_s), (6 * b + 3, GYRO, 2 / bin_s)):
-                a, z = edges[b], edges[b + 1]
-                flat = complex(z[column] - a[column], z[column + 1] - a[column + 1])
-                flat *= heading.conjugate() * unit
-                token[slot], token[slot + 1] = flat.real, flat.imag
-                token[slot + 2] = (z[column + 2] - a[column + 2]) * unit
+                flat = _flat(rows, bin_start, bin_end, column) * back
+                tokens[k, slot], tokens[k, slot + 1] = flat.real * unit, flat.imag * unit
+                tokens[k, slot + 2] = _change(rows, bin_start, bin_end, column + 2) * unit
+            bin_end = bin_start
         for axis in range(3):
-            token[TILT + axis] = (last[UP + axis] - first[UP + axis]) / token_s
+            tokens[k, TILT + axis] = _change(rows, first, last, UP + axis) / token_s
         for slot, span_s in enumerate(LOOK_BACK_S):
-            wanted = start_s + token_s - span_s
-            while earlier[slot] > 0 and rows[earlier[slot], 0] > wanted:
-                earlier[slot] -= 1
-            then = rows[earlier[slot]]
-            before = complex(last[FORWARD] - then[FORWARD], last[FORWARD + 1] - then[FORWARD + 1])
-            swing = before * heading.conjugate()
-            token[SWING + slot] = 3 * swing.imag / (abs(swing) + 1e-6)
-    return directions
+            row = earlier[slot] = _locate(rows, start_s + token_s - span_s, earlier[slot])[0]
+            tokens[k, SWING + slot] = (
+                3 * _unit(_flat(rows, (row, row, 0.0), last, FORWARD) * back).imag
+            )
+        spacing_s = (rows[first[1], 0] - rows[first[0], 0]) * (start_s >= rows[0, 0])
+        tokens[k, SPACING] = np.log(min(spacing_s, 1.0) / 0.03) if spacing_s > 0.03 else 0.0
+        last = first
+    return headings
 
 
 @compiled()
-def stance_of(tokens: np.ndarray) -> float:
-    """Return how far apart the feet are, from -1 to 1: the body is jolted most when they are."""
-    echo = 0j
-    for age in range(min(3, len(tokens)) * BINS):
-        rise = tokens[-1 - age // BINS, 6 * (BINS - 1 - age % BINS) + 2]
-        echo += rise * np.exp((age + 0.5) * TOKEN_S / BINS * STEP_POLE)
-    echo *= -STEP_POLE.real * TOKEN_S / BINS
-    return (echo * np.exp(-0.156j)).real / (abs(echo) + 0.055)
+def look_back(rows: np.ndarray, span_s: float, end_s: float) -> tuple[complex, complex, float]:
+    """Return the heading and the horizontal field over a span, and the stance at its end.
+
+    The stance is how far apart the feet are, from -1 to 1: the body is jolted most when they are.
+    """
+    last, bin_s = _locate(rows, end_s, len(rows) - 1), TOKEN_S / BINS
+    first = _locate(rows, end_s - span_s, last[0])
+    heading, field = _unit(_flat(rows, first, last, FORWARD)), _flat(rows, first, last, NORTH)
+    echo, weight, fade = 0j, np.exp(0.5 * bin_s * STEP_POLE), np.exp(bin_s * STEP_POLE)
+    for age in range(3 * BINS):
+        first = _locate(rows, end_s - (age + 1) * bin_s, last[0])
+        echo += _change(rows, first, last, ACCEL + 2) * weight
+        last, weight = first, weight * fade
+    echo *= -0.5 * STEP_POLE.real
+    return heading, field / span_s, (echo * np.exp(-0.156j)).real / (abs(echo) + 0.055)
 
 
 def level_all(stamps: np.ndarray, imu: np.ndarray) -> np.ndarray:

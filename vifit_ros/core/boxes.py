@@ -1,6 +1,6 @@
-"""Overlap of boxes given as arrays of x, y, depth, width, height, and ids for boxes with none."""
+"""Overlap of boxes given as arrays of x, y, depth, width, height, and pairing by it."""
 
-from itertools import count
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,23 +23,13 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.where((shared > 0) & (union > 0), shared / union, 0.0)
 
 
-class IouTracker:
-    """Makes up track ids for a detector that gives none, by overlap with the frame before."""
-
-    def __init__(self) -> None:
-        self._numbers = count(1)
-        self._last: dict[str, Box] = {}
-
-    def link(self, boxes: list[Box]) -> list[str]:
-        """Return an id for each box of a frame."""
-        names = [""] * len(boxes)
-        if boxes and self._last:
-            known = list(self._last)
-            overlaps = iou(np.array(boxes)[:, None], np.array(list(self._last.values())))
-            while overlaps.max() > SAME_PERSON_IOU:
-                new, old = np.unravel_index(overlaps.argmax(), overlaps.shape)
-                names[new] = known[old]
-                overlaps[new, :] = overlaps[:, old] = 0
-        names = [name or f"#{next(self._numbers)}" for name in names]
-        self._last = dict(zip(names, boxes, strict=True))
-        return names
+def link(boxes: Sequence[Box], expected: Sequence[Box]) -> dict[int, int]:
+    """Pair boxes with those expected, best overlap first. Returns indices, from first to second."""
+    pairs: dict[int, int] = {}
+    if boxes and expected:
+        overlaps = iou(np.array(boxes)[:, None], np.array(expected))
+        while overlaps.max() > SAME_PERSON_IOU:
+            new, old = divmod(int(overlaps.argmax()), len(expected))
+            pairs[new] = old
+            overlaps[new, :] = overlaps[:, old] = 0
+    return pairs

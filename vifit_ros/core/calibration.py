@@ -50,7 +50,8 @@ class Calibration:
         if config.focal_length:
             fx = fy = config.focal_length
         borders = camera.image_size or (UNBOUNDED_PX, UNBOUNDED_PX)
-        self.lens = np.array([fx, fy, cx, cy, *borders, camera.roll_rad, *config.access_point_xyz])
+        point = (*config.access_point_xyz, config.access_point_frame == "camera")
+        self.lens = np.array([fx, fy, cx, cy, *borders, camera.roll_rad, *point])
         given = (
             camera.pitch_rad,
             camera.height_m,
@@ -64,10 +65,13 @@ class Calibration:
         self._norths: deque[complex] = deque(maxlen=MEMORY)
         self.farthest_m = 0.0
 
-    def add_ended(self, mount: Information, north: complex, distance_m: float) -> None:
-        """Keep what a track added to the mount, its north or 0, and its last seen distance."""
+    def add_ended(self, mount: Information, distance_m: float) -> None:
+        """Keep what a track added to the mount, and its last seen distance."""
         self._ended.append(mount)
         self.farthest_m = max(self.farthest_m, min(distance_m, 100))
+
+    def add_north(self, north: complex) -> None:
+        """Keep where a track that has lost its phone put north, unless that is 0."""
         if north:
             self._norths.append(north)
 

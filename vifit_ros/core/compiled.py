@@ -5,4 +5,4 @@ from pathlib import Path
 
 from reckoning_common.kernel_cache import cached_kernel
 
-compiled = partial(cached_kernel, Path(__file__).parent)
+compiled = partial(cached_kernel, Path(__file__).parent, error_model="numpy")

@@ -1,5 +1,7 @@
 """Every setting of the reconstruction. ROS parameters, YAML and `--set` all come from here."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from reckoning_common.settings import Device, Settings
@@ -10,7 +12,8 @@ class Config(Settings):
 
     model: str = Field("", description="Model file. Empty: the shipped model.")
     device: Device = Field(
-        "auto", description="Where the network runs. auto: on a CUDA GPU if there is one."
+        "auto",
+        description="Where the network runs. auto: on a GPU if that proves right and quicker.",
     )
 
     camera_rate: float = Field(
@@ -42,8 +45,13 @@ class Config(Settings):
     )
     access_point_xyz: tuple[float, float, float] = Field(
         (0.0, 0.0, 0.0),
-        description="The FTM responder's offset from the camera in metres, in level axes: "
+        description="The FTM responder's place in metres. From the camera, it is in level axes: "
         "x where the camera faces, y left, z up.",
+    )
+    access_point_frame: Literal["camera", "fixed"] = Field(
+        "camera",
+        description="What access_point_xyz is measured from. camera: it goes where the camera "
+        "goes. fixed: it stands still in the frame of the camera's poses, z above the ground.",
     )
 
     use_imu: bool = Field(True, description="Use accelerometers and gyroscopes.")
@@ -93,7 +101,14 @@ class Config(Settings):
         5.0,
         gt=0,
         le=100,
-        description="Metres of uncertainty on the ground, one sigma, that end a track.",
+        description="Metres of uncertainty, one sigma, that end a track if gained while unseen.",
+    )
+    max_prediction: float = Field(
+        3.5,
+        ge=0,
+        le=30,
+        description="Seconds for which someone with no phone is filled from their own motion; "
+        "half as long once a real frame lacks them. 0: never.",
     )
     max_phones: int = Field(
         128, ge=1, le=1024, description="Phones followed at once; more are counted and ignored."

@@ -12,16 +12,17 @@ from vifit_ros.core.body import (
     project,
 )
 from vifit_ros.core.compiled import compiled
-from vifit_ros.core.filter import pair, velocity_of
+from vifit_ros.core.detector import noise_level
 from vifit_ros.core.initiation import compass_odds
-from vifit_ros.core.ranging import MEDIAN_ERROR_M, filter_level
+from vifit_ros.core.ranging import expected_bias, filter_level
 from vifit_ros.core.robust import correct_number, log_student
+from vifit_ros.core.state import pair, velocity_of, viewpoint_of
 
 SPAN_S = 12.0
 LEG_S = 0.95  # Motion is compared over legs this long: two steps.
 VELOCITY, GAIT, DURATION, BLUR = range(4)  # A leg's columns.
 TAIL = 4.0
-PLACE_SIGMA = 0.006  # Of a place, per metre from the camera.
+PLACE_SIGMA = 0.006  # Of a place, per metre from the camera, at a detector's noise level of 1.
 WATCHED_M2 = 150.0  # The ground that a camera covers.
 # People and radio paths differ, so each likelihood is a mean over these.
 PHONE_SLIPS = (0.06, 0.12, 0.25)  # m/s, between a walker's velocity and their own phone's.
@@ -29,11 +30,7 @@ STRANGER_TURNS = (0.08, 0.2, 0.4)  # m/s, between anyone's velocities on two leg
 ERROR_WALKS = (0.05, 0.3, 1.2)  # m^2/s, of a range's error.
 RANGE_WALKS = (0.5, 1.0, 2.0)  # m^2/s, of anyone's range.
 STRANGER_RANGE_M, STRANGER_RANGE_M2 = 9.0, 30.0
-# From a logistic regression on walks/train with passers-by added. Time watched counts against a
-# pair, because by then a true one would have shown it.
-MOTION_WEIGHT, RANGE_WEIGHT, RHYTHM_WEIGHT, WATCHED_WEIGHT = 0.27, 0.5, 6.2, -3.8
-RHYTHM_DUE = 0.4  # Of Fisher's z: what counts as neutral where steps should show clearly.
-HASTE_WEIGHT = -2.5  # Fades over the first 4 s, in which most wrong bindings would be made.
+RHYTHM_SHOWN = 0.7  # Of the widening that the body's model expects at each step.
 
 
 @compiled()
@@ -62,7 +59,9 @@ def _legs(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
                 (pair(rows[end]["state"], X) - place) / span,
                 way / span,
             )
-            legs[count, DURATION], legs[count, BLUR] = span, (PLACE_SIGMA * abs(place) / span) ** 2
+            blur = (PLACE_SIGMA * abs(place - row["camera"]) / span) ** 2
+            legs[count, DURATION] = span
+            legs[count, BLUR] = blur * max(1.0, noise_level(rows[end]["detector"]["levels"]))
             count += 1
         end = index
     return legs[:count]
@@ -117,7 +116,7 @@ def _range_evidence(rows: np.ndarray, steps: np.ndarray, lens: np.ndarray, noise
             row = rows[cursor]
             if row["covariance"][X, X] + row["covariance"][Y, Y] < 2:
                 _, distance = from_access_point(
-                    pair(row["state"], X), row["state"][ELEVATION], lens
+                    pair(row["state"], X), row["state"][ELEVATION], viewpoint_of(row), lens
                 )
                 t[count], ranges[count] = stamp, step["range_m"]
                 errors[count] = step["range_m"] - distance
@@ -125,7 +124,8 @@ def _range_evidence(rows: np.ndarray, steps: np.ndarray, lens: np.ndarray, noise
     t, owner, stranger = t[:count], np.empty(3), np.empty(3)
     for kind in range(3):
         walk = ERROR_WALKS[kind]
-        owner[kind] = filter_level(t, errors, MEDIAN_ERROR_M, 0.5 + 2 * walk, walk, noise)[0]
+        variance = noise["range_bias"] ** 2 + 2 * walk
+        owner[kind] = filter_level(t, errors, expected_bias(noise), variance, walk, noise)[0]
         stranger[kind] = filter_level(
             t, ranges, STRANGER_RANGE_M, STRANGER_RANGE_M2, RANGE_WALKS[kind], noise
         )[0]
@@ -150,8 +150,8 @@ def pulse_of(rows: np.ndarray, lens: np.ndarray) -> np.ndarray:
         if around > 0:
             velocity = velocity_of(row["state"], row["gait"])
             wide, narrow = (
-                project(row["state"], velocity, 1.0, lens),
-                project(row["state"], velocity, -1.0, lens),
+                project(row["state"], velocity, 1.0, viewpoint_of(row), lens),
+                project(row["state"], velocity, -1.0, viewpoint_of(row), lens),
             )
             pulse[index, 0] = np.log(
                 row["box"][BOX_WIDTH] / row["box"][BOX_HEIGHT] * (2 * reach + 1) / around
@@ -162,7 +162,7 @@ def pulse_of(rows: np.ndarray, lens: np.ndarray) -> np.ndarray:
 
 @compiled()
 def _rhythm_evidence(rows: np.ndarray, pulse: np.ndarray, steps: np.ndarray) -> float:
-    """Return by how much the box's widening follows the phone's steps, as Fisher's z."""
+    """Return the log likelihood ratio of the box's widening: with this phone's steps, or not."""
     both = ours = theirs = count = 0.0
     cursor = 0
     for index, row in enumerate(rows):
@@ -174,14 +174,11 @@ def _rhythm_evidence(rows: np.ndarray, pulse: np.ndarray, steps: np.ndarray) -> 
             ours += expected**2
             theirs += pulse[index, 0] ** 2
             count += 1
-    # The floor is for phones whose clocks are a part of a step off.
-    correlation = max(-0.3, min(0.97, both / np.sqrt(ours * theirs + 1e-12)))
-    watched = min(1.0, count / 80, (rows[-1]["t"] - rows[0]["t"]) / 8)
-    return np.arctanh(correlation) * np.sqrt(watched) - RHYTHM_DUE * min(1.0, 2 * ours)
+    return RHYTHM_SHOWN * (both - RHYTHM_SHOWN * ours / 2) * count / (theirs + 0.005)
 
 
 @compiled()
-def evidence(
+def cues(
     rows: np.ndarray,
     pulse: np.ndarray,
     steps: np.ndarray,
@@ -189,16 +186,16 @@ def evidence(
     compass_sigma: float,
     lens: np.ndarray,
     noise: np.ndarray,
-) -> float:
-    """Return the log odds that a track's recent rows and a phone's steps are one person's."""
+) -> tuple[float, ...]:
+    """Return what speaks for a track's recent rows and a phone's steps being one person's.
+
+    Readings are not independent, so each likelihood ratio is flattened as it grows.
+    """
     watched = (rows[-1]["t"] - max(rows[0]["t"], steps[0]["t"])) / SPAN_S
-    return (
-        MOTION_WEIGHT * _motion_evidence(rows, steps, expected, compass_sigma)
-        + RANGE_WEIGHT * _range_evidence(rows, steps, lens, noise[0])
-        + RHYTHM_WEIGHT * _rhythm_evidence(rows, pulse, steps)
-        + WATCHED_WEIGHT * watched
-        + HASTE_WEIGHT * max(0.0, 1 - 3 * watched)
-    )
+    motion = np.arcsinh(_motion_evidence(rows, steps, expected, compass_sigma) / 4)
+    ranges = np.arcsinh(_range_evidence(rows, steps, lens, noise[0]) / 4)
+    rhythm = np.arcsinh(_rhythm_evidence(rows, pulse, steps) / 4)
+    return motion, ranges, max(rhythm, 0.0), min(rhythm, 0.0), watched
 
 
 def reidentification_log_odds(place: complex, lost_place: complex, lost_sigma_m: float) -> float:

@@ -5,80 +5,40 @@
 `gait` is the network's velocity in the phone's gyro frame. `carry` is a complex factor: its angle
 holds the gyro frame's yaw and how the phone is carried, its length the walker's stride. The model
 is linear in it, so two sightings find it from any start. Every row keeps its inputs, so the
-filter can be run again from any row when a late detection or a new phone changes them.
+filter can be run again from any row when a late input or a new phone changes them.
 """
 
 import numpy as np
 
 from vifit_ros.core.body import (
-    BOX_DEPTH,
     BOX_HEIGHT,
-    BOX_WIDTH,
     ELEVATION,
-    HEIGHT,
     POSE_SIZE,
-    WIDTH,
+    STATURE,
     X,
     Y,
-    back_project,
     from_access_point,
-    project_with_jacobian,
 )
 from vifit_ros.core.compiled import compiled
 from vifit_ros.core.robust import correct
-
-# The state is a pose (see body.py) and then these. SLIP and CARRY take two places each.
-SLIP, CARRY, DRIFT, RANGE_BIAS, RANGE_WANDER = 7, 9, 11, 12, 13
-SIZE = 14
-
-# What a phone says about the time since the frame before.
-STEP_FIELDS = [
-    ("t", float),
-    ("gait", complex),  # m/s in the gyro frame.
-    ("sigma_along", float),  # m/s. Zero if there is no IMU.
-    ("sigma_across", float),
-    ("turn", float),  # rad/s.
-    ("stance", float),
-    ("ranged", float),  # 1 if the next two hold a range.
-    ("range_m", float),
-    ("range_age_s", float),
-]
-STEP = np.dtype(STEP_FIELDS)
-BELIEF = [("state", float, SIZE), ("covariance", float, (SIZE, SIZE))]
-ROW = np.dtype(
-    [
-        *STEP_FIELDS,
-        ("box", float, 5),  # x, y, depth, width, height; all zero if not seen.
-        *BELIEF,
-        ("stride_weight", float),  # What is left to say of |carry| = 1, as an inverse variance.
-        ("range_innovation", float),  # m.
-    ]
+from vifit_ros.core.sighting import update_with_box
+from vifit_ros.core.state import (
+    CARRY,
+    DRIFT,
+    RANGE_BIAS,
+    RANGE_WANDER,
+    SIZE,
+    SLIP,
+    copy_into,
+    pair,
+    pair_sigma,
+    velocity_of,
+    viewpoint_of,
 )
 
-VALUE, SIGMA = 5, 6  # Of a reading, after its five weights.
-ITERATIONS = 4  # Of a box update; after seconds unseen the first linearisation is metres off.
-BORDER = 0.03  # An edge this many box heights from the image's border may be cut off by it.
-DEPTH_TAIL = 2.0  # Depth read at a box's centre pixel sometimes hits the background.
 SHORT_RANGE_TAIL = 10.0  # Reflections lengthen a range; little shortens one.
 HEADING_KNOWN = 0.25  # Sigma of carry under which it has a direction.
-
-
-@compiled()
-def pair(state: np.ndarray, index: int) -> complex:
-    """Return two neighbouring parts of a state as a complex number."""
-    return complex(state[index], state[index + 1])
-
-
-@compiled()
-def velocity_of(state: np.ndarray, gait: complex) -> complex:
-    """Return the ground velocity in m/s."""
-    return pair(state, CARRY) * gait + pair(state, SLIP)
-
-
-@compiled()
-def carry_sigma(covariance: np.ndarray) -> float:
-    """Return how uncertain carry is, which for small values is the heading's sigma in radians."""
-    return np.sqrt(abs(covariance[CARRY, CARRY] + covariance[CARRY + 1, CARRY + 1]))
+ODOMETRY = 0.02  # A robot's error in m after a metre, and in rad after turning by one.
 
 
 @compiled()
@@ -102,8 +62,9 @@ def add_slip(
     """Add a share of the slip's steady variance."""
     along = across = noise["free_speed"]
     if row["sigma_along"] > 0:
-        along = noise["slip_along"] * row["sigma_along"]
-        across = noise["slip_across"] * row["sigma_across"]
+        blind = noise["slip_per_gap"] * min(row["gap_s"], 1.5)
+        along = np.hypot(noise["slip_along"] * row["sigma_along"], blind)
+        across = np.hypot(noise["slip_across"] * row["sigma_across"], blind)
     add_variance(
         covariance, SLIP, pair(state, CARRY) * row["gait"], share * along**2, share * across**2
     )
@@ -147,76 +108,24 @@ def predict(before: np.void, row: np.void, noise: np.void) -> tuple[np.ndarray, 
     covariance = _transform(jacobian, cross)
     add_slip(state, covariance, row, noise, 1 - keep**2)
     heading = noise["heading_walk"] ** 2 + (noise["heading_per_turn"] * row["turn"]) ** 2
+    heading += (noise["heading_per_gap"] * min(row["gap_s"], 1.5)) ** 2
     add_variance(covariance, CARRY, carry, noise["stride_walk"] ** 2 * dt, heading * dt)
+    covariance[STATURE, STATURE] += noise["stature_walk"] ** 2 * dt
+    sight = pair(state, X) - row["camera"]
+    driven = ODOMETRY**2 * abs(row["camera"] - before["camera"])
+    turned = ODOMETRY**2 * abs(row["facing"] - before["facing"]) * abs(sight) ** 2
+    add_variance(covariance, X, sight, driven, driven + turned)
     covariance[RANGE_WANDER, RANGE_WANDER] += noise["range_wander"] ** 2 * (1 - linger**2)
     return state, covariance, cross
 
 
 @compiled()
-def _readings(box: np.ndarray, lens: np.ndarray, noise: np.void) -> np.ndarray:
-    """Return what a box measures: rows of five weights on the projection, a value and a sigma."""
-    readings = np.zeros((5, 7))
-    centre_sigma, margin = 0.3 + noise["centre"] * box[BOX_HEIGHT], 1 + BORDER * box[BOX_HEIGHT]
-    for axis in range(2):
-        centre, size, first, second = box[axis], box[BOX_WIDTH + axis], 2 * axis, 2 * axis + 1
-        size_sigma = 0.5 + size * (noise["height"] if axis else noise["width"])
-        low_whole = centre - size / 2 > margin
-        high_whole = centre + size / 2 < lens[HEIGHT if axis else WIDTH] - margin
-        if low_whole and high_whole:
-            readings[first, first] = readings[first, second] = 0.5
-            readings[first, VALUE], readings[first, SIGMA] = centre, centre_sigma
-            readings[second, first], readings[second, second] = -1.0, 1.0
-            readings[second, VALUE], readings[second, SIGMA] = size, size_sigma
-        elif low_whole or high_whole:
-            readings[first, first if low_whole else second] = 1.0
-            readings[first, VALUE] = centre - size / 2 if low_whole else centre + size / 2
-            readings[first, SIGMA] = centre_sigma + size_sigma / 2
-    if box[BOX_DEPTH] > 0:
-        readings[4, 4], readings[4, VALUE], readings[4, SIGMA] = (
-            1.0,
-            box[BOX_DEPTH],
-            noise["depth"] * box[BOX_DEPTH],
-        )
-    return readings
-
-
-@compiled()
-def _update_with_box(row: np.void, lens: np.ndarray, noise: np.void) -> None:
-    """Apply the row's box, by Gauss-Newton from where the box itself puts the walker."""
-    readings, jacobian = _readings(row["box"], lens, noise), np.zeros(SIZE)
-    guess, covariance = row["state"].copy(), row["covariance"].copy()
-    if covariance[X, X] + covariance[Y, Y] > 0.1:
-        place = back_project(row["box"], guess, lens)
-        guess[X], guess[Y] = place.real, place.imag
-    for _ in range(ITERATIONS):
-        at, projection_jacobian = project_with_jacobian(
-            guess, velocity_of(guess, row["gait"]), row["stance"], lens
-        )
-        state, covariance = row["state"].copy(), row["covariance"].copy()
-        for index in range(5):
-            reading = readings[index]
-            if reading[SIGMA] > 0:
-                innovation = reading[VALUE]
-                jacobian[:] = 0.0
-                for output in range(5):
-                    innovation -= reading[output] * at[output]
-                    for part in range(POSE_SIZE):
-                        jacobian[part] += reading[output] * projection_jacobian[output, part]
-                for part in range(POSE_SIZE):
-                    innovation -= jacobian[part] * (state[part] - guess[part])
-                correct(
-                    state,
-                    covariance,
-                    jacobian,
-                    innovation,
-                    reading[SIGMA],
-                    DEPTH_TAIL * (index == 4),
-                )
-        settled = abs(pair(state, X) - pair(guess, X)) < 0.05
-        guess = state
-        if settled:
-            break
-    row["state"][:], row["covariance"][:] = guess, covariance
+def _set_estimate(row: np.void, state: np.ndarray, covariance: np.ndarray) -> None:
+    for i in range(SIZE):
+        row["estimate"][i] = state[i]
+    for i in range(POSE_SIZE):
+        for j in range(POSE_SIZE):
+            row["spread"][i, j] = covariance[i, j]
 
 
 @compiled()
@@ -224,15 +133,17 @@ def update(row: np.void, lens: np.ndarray, noise: np.void) -> None:
     """Apply the row's box and range to the prediction that it holds."""
     state, covariance, jacobian = row["state"], row["covariance"], np.zeros(SIZE)
     if row["box"][BOX_HEIGHT] > 0:
-        _update_with_box(row, lens, noise)
+        update_with_box(row, lens, noise)
+        row["seen_t"] = row["t"]
+        row["sightings"] += 1
     carry = pair(state, CARRY)
-    if row["stride_weight"] > 0 and carry_sigma(covariance) < HEADING_KNOWN * abs(carry):
+    if row["stride_weight"] > 0 and pair_sigma(covariance, CARRY) < HEADING_KNOWN * abs(carry):
         jacobian[CARRY], jacobian[CARRY + 1] = carry.real / abs(carry), carry.imag / abs(carry)
         correct(state, covariance, jacobian, 1 - abs(carry), row["stride_weight"] ** -0.5, 4.0)
         row["stride_weight"] = 0.0
     if row["ranged"]:
         then = pair(state, X) - velocity_of(state, row["gait"]) * row["range_age_s"]
-        offset, distance = from_access_point(then, state[ELEVATION], lens)
+        offset, distance = from_access_point(then, state[ELEVATION], viewpoint_of(row), lens)
         jacobian[:] = 0.0
         jacobian[X], jacobian[Y] = offset.real / distance, offset.imag / distance
         jacobian[RANGE_BIAS] = jacobian[RANGE_WANDER] = 1.0
@@ -240,6 +151,7 @@ def update(row: np.void, lens: np.ndarray, noise: np.void) -> None:
         tail = noise["range_tail"] if innovation > 0 else SHORT_RANGE_TAIL
         correct(state, covariance, jacobian, innovation, noise["range"], tail)
         row["range_innovation"] = innovation
+    _set_estimate(row, state, covariance)
 
 
 @compiled()
@@ -248,21 +160,22 @@ def run(rows: np.ndarray, start: int, lens: np.ndarray, noise: np.ndarray) -> No
     for index in range(start, len(rows)):
         before, row = rows[index - 1], rows[index]
         state, covariance, _ = predict(before, row, noise[0])
-        row["state"][:], row["covariance"][:] = state, covariance
-        row["stride_weight"] = before["stride_weight"]
+        copy_into(row, state, covariance)
+        row["stride_weight"], row["hidden"] = before["stride_weight"], before["hidden"]
+        row["seen_t"], row["sightings"] = before["seen_t"], before["sightings"]
         update(row, lens, noise[0])
 
 
 @compiled()
-def smooth(rows: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Return a copy of the rows in which each also knows those after it (Rauch-Tung-Striebel)."""
-    smoothed = rows.copy()
+def smooth(rows: np.ndarray, noise: np.ndarray) -> None:
+    """Let each row's estimate know the rows after it too (Rauch-Tung-Striebel)."""
+    later_state, later_covariance = rows[-1]["state"].copy(), rows[-1]["covariance"].copy()
     for index in range(len(rows) - 2, -1, -1):
-        state, covariance, cross = predict(rows[index], rows[index + 1], noise[0])
+        row = rows[index]
+        state, covariance, cross = predict(row, rows[index + 1], noise[0])
+        if not np.isfinite(covariance.sum()):
+            return
         gain = cross @ np.linalg.inv(covariance + 1e-10 * np.eye(SIZE))
-        row, after = smoothed[index], smoothed[index + 1]
-        row["state"][:] = row["state"] + gain @ (after["state"] - state)
-        row["covariance"][:] = (
-            row["covariance"] + gain @ (after["covariance"] - covariance) @ gain.T
-        )
-    return smoothed
+        later_state = row["state"] + gain @ (later_state - state)
+        later_covariance = row["covariance"] + gain @ (later_covariance - covariance) @ gain.T
+        _set_estimate(row, later_state, later_covariance)

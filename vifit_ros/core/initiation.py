@@ -15,6 +15,7 @@ from vifit_ros.core.body import (
     POSE_SIZE,
     STATURE,
     WIDTH,
+    Viewpoint,
     X,
     Y,
     back_project,
@@ -22,18 +23,20 @@ from vifit_ros.core.body import (
     project,
 )
 from vifit_ros.core.compiled import compiled
-from vifit_ros.core.filter import (
+from vifit_ros.core.detector import noise_level
+from vifit_ros.core.filter import add_slip, add_variance, update
+from vifit_ros.core.ranging import expected_bias, filter_range_error
+from vifit_ros.core.robust import log_student
+from vifit_ros.core.sighting import update_with_box
+from vifit_ros.core.state import (
     CARRY,
     DRIFT,
     RANGE_BIAS,
     RANGE_WANDER,
-    add_slip,
-    add_variance,
+    copy_into,
     pair,
-    update,
+    viewpoint_of,
 )
-from vifit_ros.core.ranging import expected_bias, filter_range_error
-from vifit_ros.core.robust import log_student
 
 # What the calibration knows when someone new is seen.
 CONTEXT = np.dtype(
@@ -61,14 +64,16 @@ def compass_odds(heading: complex, expected: complex, sigma: float) -> float:
 
 
 @compiled()
-def _unseen_odds(pose: np.ndarray, sight_m: float, lens: np.ndarray, noise: np.void) -> float:
+def _unseen_odds(
+    pose: np.ndarray, viewpoint: Viewpoint, sight_m: float, lens: np.ndarray, noise: np.void
+) -> float:
     """Return the chance that the detector passes over someone who stands here."""
-    left, right, top, bottom, _ = project(pose, 0j, 0.0, lens)
+    left, right, top, bottom, _ = project(pose, 0j, 0.0, viewpoint, lens)
     x, y = (left + right) / 2, (top + bottom) / 2
     inside = min(
         min(x, lens[WIDTH] - x) / (right - left), min(y, lens[HEIGHT] - y) / (bottom - top)
     )
-    margin = min(3 * inside, 1.5 * (sight_m - abs(pair(pose, X))), 30.0)
+    margin = min(3 * inside, 1.5 * (sight_m - abs(pair(pose, X) - viewpoint[0])), 30.0)
     return noise["appear"] + 1 / (1 + np.exp(margin))
 
 
@@ -77,12 +82,15 @@ def _shape_score(
     pose: np.ndarray, velocity: complex, row: np.void, lens: np.ndarray, noise: np.void
 ) -> float:
     """Return the log likelihood of the box's shape: a stride is wider from the side."""
-    left, right, top, bottom, _ = project(pose, velocity, row["stance"], lens)
+    left, right, top, bottom, _ = project(pose, velocity, row["stance"], viewpoint_of(row), lens)
     x, y, _, width, height = row["box"]
     if min(x, lens[WIDTH] - x) < 0.55 * width or min(y, lens[HEIGHT] - y) < 0.52 * height:
         return 0.0
     residual = np.log(width / height * (bottom - top) / (right - left))
-    return log_student(residual**2, noise["shape"] ** 2, 4.0, 1)
+    of_detector = noise["width_per_level"] * noise_level(row["detector"]["levels"])
+    return (1 - row["hidden"]) * log_student(
+        residual**2, noise["shape"] ** 2 + of_detector**2, 4.0, 1
+    )
 
 
 @compiled()
@@ -93,6 +101,7 @@ def _weigh_headings(
     place, pose = pair(row["state"], X), row["state"][:POSE_SIZE].copy()
     t, ranges = np.empty(len(steps)), np.empty(len(steps))
     ways, first = np.empty(len(steps), np.complex128), len(steps)
+    ranged, absent_from = np.empty(len(steps), np.int64), viewpoint_of(row)
     way, entry, gait, reached = 0j, 0j, row["gait"], row["t"]
     absent_t = row["t"] - min(context["absent_s"], LOOK_BACK_S)
     for index in range(len(steps) - 1, -1, -1):
@@ -101,19 +110,23 @@ def _weigh_headings(
             way += gait * (reached - step["t"])
             entry += gait * (max(reached, absent_t) - max(step["t"], absent_t))
             gait, reached = step["gait"], step["t"]
+            if reached > absent_t - 1e-3:
+                absent_from = viewpoint_of(step)
             if step["ranged"]:
                 first -= 1
-                t[first], ranges[first] = reached, step["range_m"]
+                t[first], ranges[first], ranged[first] = reached, step["range_m"], index
                 ways[first] = way + gait * step["range_age_s"]
     entry += gait * max(0.0, reached - absent_t)
 
     headings = np.exp(2j * np.pi * np.arange(HEADINGS) / HEADINGS)
     weights, levels, errors, variance = np.empty(HEADINGS), np.empty(HEADINGS), ranges.copy(), 0.0
-    newcomer = min(1.0, abs(noise["middle_m"] - place) / noise["middle_m"])
+    to_middle = row["camera"] + row["facing"] * noise["middle_m"] - place
+    newcomer = min(1.0, abs(to_middle) / noise["middle_m"])
     sight_m = max(noise["sight_m"], context["farthest_m"])
     for k, heading in enumerate(headings):
         for index in range(first, len(steps)):
-            _, distance = from_access_point(place - heading * ways[index], pose[ELEVATION], lens)
+            then, viewpoint = place - heading * ways[index], viewpoint_of(steps[ranged[index]])
+            _, distance = from_access_point(then, pose[ELEVATION], viewpoint, lens)
             errors[index] = ranges[index] - distance
         score, levels[k], variance = filter_range_error(t[first:], errors[first:], noise)
         pose[X], pose[Y] = place.real, place.imag
@@ -121,11 +134,13 @@ def _weigh_headings(
         came_from = place - heading * entry
         pose[X], pose[Y] = came_from.real, came_from.imag
         odds = compass_odds(heading, context["carry"], context["compass_spread"] * noise["compass"])
-        inward = np.cos(np.angle(heading * row["gait"] * (noise["middle_m"] - place).conjugate()))
+        inward = np.cos(np.angle(heading * row["gait"] * to_middle.conjugate()))
         score = (
             noise["range_trust"] * score + noise["inward"] * inward * (row["gait"] != 0) * newcomer
         )
-        weights[k] = score + shape + np.log(odds * _unseen_odds(pose, sight_m, lens, noise))
+        weights[k] = (
+            score + shape + np.log(odds * _unseen_odds(pose, absent_from, sight_m, lens, noise))
+        )
     weights = np.exp(weights - weights.max())
     weights /= weights.sum()
     level = (weights * levels).sum()
@@ -141,14 +156,20 @@ def start(
     state, covariance = row["state"], row["covariance"]
     state[:], covariance[:] = 0.0, 0.0
     state[STATURE], state[PITCH:POSE_SIZE] = MEAN_STATURE_M, context["mount"]
-    place = back_project(row["box"], state, lens)
+    place = back_project(row["box"], state, viewpoint_of(row), lens)
     state[X], state[Y] = place.real, place.imag
-    covariance[X, X] = covariance[Y, Y] = 4 + abs(place) ** 2
+    covariance[X, X] = covariance[Y, Y] = 4 + abs(place - row["camera"]) ** 2
     covariance[STATURE, STATURE], covariance[GIRTH, GIRTH] = STATURE_SIGMA_M**2, noise["girth"] ** 2
     covariance[PITCH:POSE_SIZE, PITCH:POSE_SIZE] = context["mount_covariance"]
     covariance[DRIFT, DRIFT] = noise["gyro_drift"] ** 2
+    row["seen_t"], row["sightings"], row["hidden"] = -np.inf, 0.0, 0.0
 
+    # A trial update says where the box puts them, whichever way they walk.
+    first_state, first_covariance = state.copy(), covariance.copy()
+    covariance[CARRY, CARRY] = 1.0
+    update_with_box(row, lens, noise)
     headings, weights, level, level_variance = _weigh_headings(row, steps, context, lens, noise)
+    copy_into(row, first_state, first_covariance)
     carry, stride = (weights * headings).sum(), noise["stride"] ** 2
     state[CARRY], state[CARRY + 1] = carry.real, carry.imag
     lengthwise = 0.0
@@ -168,3 +189,4 @@ def start(
         shares, shares
     )
     update(row, lens, noise)
+    row["miss"].fill(0.0)

@@ -1,11 +1,25 @@
 """ViFiT: an encoder each for vision, IMU and FTM, concatenated into a box decoder."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from vifit_ros.core.architecture import Architecture
 from vifit_ros.core.attitude import IMU_FEATURES
-from vifit_ros.core.features import FTM_FEATURES, PRIOR_SIZE, VISION_FEATURES
+from vifit_ros.core.features import (
+    LEFT,
+    NOW_FEATURES,
+    RANGE_FEATURES,
+    RANGES,
+    RIGHT,
+    SIGHTING_FEATURES,
+    SIGHTINGS,
+    VIEW,
+    VIEW_FIELDS,
+)
+
+UNLIKELY = -4.0  # A candidate's first logit.
 
 
 class Block(nn.Module):
@@ -120,56 +134,144 @@ class PaperViFiT(nn.Module):
         return box[:, None] + boxes - boxes[:, :1]  # The authors re-anchor, at test time only.
 
 
-class GroundViFiT(nn.Module):
-    """The shipped setting: causal, and in the frames of the walker and of the filter's box."""
+class Decoded(NamedTuple):
+    """The decoder's answer, in the parts that training weighs apart."""
+
+    centre: Tensor  # Of the whole box, before it is clipped.
+    size: Tensor
+    depth: Tensor
+    spread: Tensor  # The centre's typical error, as xx, xy, yy.
+    reach: Tensor  # The log of the factor on it that makes a region of 95 %.
+    overlap: Tensor  # The IoU to expect.
+
+
+class GaitNetwork(nn.Module):
+    """The IMU encoder, which runs five times a second for each phone."""
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.shape, width = shape, shape.width
-        self.imu = CausalEncoder(IMU_FEATURES, width, shape.heads, shape.layers, shape.window)
-        self.vision = CausalEncoder(VISION_FEATURES, width, shape.heads, 1, shape.window)
-        self.ftm = CausalEncoder(FTM_FEATURES, 8, 1, 1, shape.window)
-        self.gait_head = nn.Linear(width, 4)
-        self.forget = nn.Dropout(0.5)  # Else the decoder learns the training walks by heart.
-        self.decoder = _decoder(2 * width + 8, 2 * width, 9)
-        for parameter in (*self.gait_head.parameters(), *self.decoder[-1].parameters()):
+        self.shape = shape
+        self.imu = CausalEncoder(IMU_FEATURES, shape.width, shape.heads, shape.layers, shape.window)
+        self.gait_head = nn.Linear(shape.width, 4)
+        for parameter in self.gait_head.parameters():
             nn.init.zeros_(parameter)
+
+    def along(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the gait and the encoding for each whole window of a clip.
+
+        A gait is the speeds ahead and to the left of the phone's heading, and their sigmas, in m/s.
+        """
+        motion = self.imu(tokens * float(self.shape.use_imu))
+        raw = self.gait_head(motion)
+        ahead, left, spread = raw[..., :1] * 0.5 + 1, raw[..., 1:2] * 0.25, raw[..., 2:]
+        return torch.cat([ahead, left, 0.01 + 0.1 * spread.clamp(max=3).exp()], -1), motion
+
+    def forward(self, window: Tensor) -> tuple[Tensor, Tensor]:
+        """The same for one window of each phone."""
+        gait, motion = self.along(window)
+        return gait[:, 0], motion[:, 0]
+
+
+class TokenEncoder(nn.Module):
+    """A query attends to a few tokens. Returns its output, and the tokens as embedded."""
+
+    def __init__(self, features: int, count: int, queries: int, width: int, heads: int) -> None:
+        super().__init__()
+        self.embed = nn.Sequential(nn.Linear(features, width), nn.ReLU())
+        self.ask, self.block = nn.Linear(queries, width), Block(width, heads, count + 1)
+
+    def forward(self, tokens: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, count, features) and (batch, queries) in."""
+        embedded = self.embed(tokens)
+        return self.block(torch.cat([embedded, self.ask(query)[:, None]], 1))[:, 0], embedded
+
+
+class GroundViFiT(nn.Module):
+    """The shipped setting: causal, and in the frames of the walker and of the filter's box.
+
+    The decoder mixes candidate boxes (features.py), each coordinate by weights of its own, and
+    corrects the result. Mixing keeps it near what was seen on cameras unlike those it learned from.
+    """
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.shape, width, narrow = shape, 2 * shape.width, 16 * shape.heads
+        self.gait = GaitNetwork(shape)
+        self.now = nn.Sequential(nn.Linear(NOW_FEATURES, width), nn.ReLU())
+        self.vision = TokenEncoder(SIGHTING_FEATURES, SIGHTINGS, width, narrow, shape.heads)
+        self.ftm = TokenEncoder(RANGE_FEATURES, RANGES, width, 8, 1)
+        # With more of the IMU's encoding, the decoder learns the training walks by heart.
+        self.motion = nn.Sequential(nn.Dropout(0.5), nn.Linear(shape.width, 4))
+        self.decoder = nn.Sequential(
+            nn.Linear(width + narrow + 4 + 8, width),
+            nn.ReLU(),
+            nn.Linear(width, width),
+            nn.ReLU(),
+        )
+        self.pointer, self.weigh = nn.Linear(width, narrow), nn.Linear(narrow, 2 * 4)
+        self.head = nn.Linear(width, 2 * 4 + 10)
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
+        nn.init.constant_(self.head.bias[4:8], UNLIKELY)  # So that it begins as the filter's box.
+        nn.init.constant_(self.weigh.bias, UNLIKELY)
         self.widen: Tensor  # On the covariance, so that its 95 % region holds 95 %.
         self.register_buffer("widen", torch.ones(()))
 
-    def gait(self, motion: Tensor) -> Tensor:
-        """Return speeds ahead and to the left of the phone's heading, and their sigmas, in m/s."""
-        raw = self.gait_head(motion)
-        ahead, left, spread = raw[..., :1] * 0.5 + 1, raw[..., 1:2] * 0.25, raw[..., 2:]
-        return torch.cat([ahead, left, 0.01 + 0.1 * spread.clamp(max=3).exp()], -1)
-
-    def decode(self, motion: Tensor, vision: Tensor, ftm: Tensor, prior: Tensor) -> Tensor:
-        """Return x, y, depth, width, height, the centre's covariance (xx, xy, yy) and IoU."""
-        ranges = self.ftm(ftm * float(self.shape.use_ftm))
-        fused = torch.cat([self.vision(vision), self.forget(motion), ranges], 2)[:, 0]
-        raw = self.decoder(fused)
-        root_x, root_y = prior[:, 5:7], prior[:, 7:8]  # Columns of the prior's Cholesky factor.
-        root_y = nn.functional.pad(root_y, (1, 0))
-        centre = prior[:, :2] + 0.3 * (root_x * raw[:, :1] + root_y * raw[:, 1:2])
-        scaled = prior[:, 2:5] * (0.1 * raw[:, 2:5]).exp()
-        low = torch.minimum((centre - scaled[:, 1:] / 2).clamp(min=0), prior[:, 8:])
-        high = torch.minimum((centre + scaled[:, 1:] / 2).clamp(min=0), prior[:, 8:])
-        stretch = (0.5 * raw[:, 5:7]).exp()
-        first, second = (
-            root_x * stretch[:, :1] + 0.3 * root_y * raw[:, 7:8],
-            root_y * stretch[:, 1:],
+    def decode(
+        self,
+        motion: Tensor,
+        now: Tensor,
+        sightings: Tensor,
+        ranges: Tensor,
+        candidates: Tensor,
+        prior: Tensor,
+    ) -> Decoded:
+        """The arguments after the IMU's encoding are the fields of a VIEW."""
+        shape, present = self.shape, self.now(now)
+        sightings = sightings if shape.use_vision else sightings * 0
+        vision, tokens = self.vision(sightings, present)
+        ftm = self.ftm(ranges if shape.use_ftm else ranges * 0, present)[0]
+        motion = self.motion(motion if shape.use_motion else motion * 0)
+        hidden = self.decoder(torch.cat([present, vision, motion, ftm], 1))
+        own, shift, scale, stretch, shear, reach, overlap = self.head(hidden).split(
+            [8, 2, 3, 2, 1, 1, 1], 1
         )
-        variances = (first**2 + second**2) * self.widen
-        both = first[:, :1] * first[:, 1:] * self.widen
-        box = [(low + high) / 2, scaled[:, :1], high - low]
-        return torch.cat([*box, variances[:, :1], both, variances[:, 1:], raw[:, 8:].sigmoid()], 1)
+        each = self.weigh((tokens + self.pointer(hidden)[:, None]).relu())
+        each = (each + 1e4 * (sightings[..., :1] - 1)).unflatten(2, (2, 4)).transpose(1, 2)
+        weights = torch.cat([own.unflatten(1, (2, 4)), each.flatten(1, 2)], 1).softmax(1)
+        moved, grown = (weights * candidates).sum(1).split(2, 1)
+
+        centre, depth, width, height, xx, yx, yy, _ = prior.split([2, 1, 1, 1, 1, 1, 1, 4], 1)
+        root_x, root_y = torch.cat([xx, yx], 1), nn.functional.pad(yy, (1, 0))
+        centre = centre + height * moved + 0.3 * (root_x * shift[:, :1] + root_y * shift[:, 1:])
+        size = torch.cat([width, height], 1) * (grown + 0.1 * scale[:, 1:]).clamp(-2, 2).exp()
+        stretch = (0.5 * stretch).clamp(-4, 4).exp()
+        first, second = (root_x + 0.3 * shear * root_y) * stretch[:, :1], yy * stretch[:, 1:]
+        spread = torch.cat([first[:, :1] * first, first[:, 1:] ** 2 + second**2], 1)
+        depth = depth * (0.1 * scale[:, :1]).exp()
+        return Decoded(centre, size, depth, spread, reach, overlap.sigmoid())
 
     def forward(
-        self, imu: Tensor, vision: Tensor, ftm: Tensor, prior: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """One window of each modality for each walker, to their gaits and their boxes."""
-        motion = self.imu(imu * float(self.shape.use_imu))
-        return self.gait(motion[:, 0]), self.decode(motion, vision, ftm, prior)
+        self,
+        motion: Tensor,
+        now: Tensor,
+        sightings: Tensor,
+        ranges: Tensor,
+        candidates: Tensor,
+        prior: Tensor,
+    ) -> Tensor:
+        """Return x, y, depth, width, height, the centre's covariance (xx, xy, yy) and IoU."""
+        decoded = self.decode(motion, now, sightings, ranges, candidates, prior)
+        centre, size = clip(decoded.centre, decoded.size, prior)
+        covariance = decoded.spread * decoded.reach.clamp(-6, 6).exp() * self.widen
+        return torch.cat([centre, decoded.depth, size, covariance, decoded.overlap], 1)
+
+
+def clip(centre: Tensor, size: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the centre and size of the part of a box that the detector would give."""
+    least, most = prior[:, LEFT:], prior[:, RIGHT:LEFT]
+    low, high = ((centre + side * size).clamp(least, most) for side in (-0.5, 0.5))
+    return (low + high) / 2, high - low
 
 
 def build_network(shape: Architecture) -> nn.Module:
@@ -181,5 +283,4 @@ def example_inputs(shape: Architecture) -> list[Tensor]:
     """Return inputs of the right shapes for two walkers."""
     if shape.setting == "paper":
         return [torch.ones(2, 5), torch.ones(2, shape.window, 9), torch.ones(2, shape.window, 2)]
-    widths = (IMU_FEATURES, VISION_FEATURES, FTM_FEATURES)
-    return [*(torch.ones(2, shape.window, width) for width in widths), torch.ones(2, PRIOR_SIZE)]
+    return [torch.ones(2, shape.width), *(torch.ones(2, *VIEW[name].shape) for name in VIEW_FIELDS)]

@@ -12,7 +12,7 @@ class Track(NamedTuple):
     """One person in one frame. A seen box is the detector's, unchanged."""
 
     id: str  # The detector's id; for a reconstructed box, the last one that this person had.
-    phone: str  # Empty if no phone is bound.
+    phone: str  # Empty if no phone is bound: a filled box then rests on their own motion alone.
     x: float  # Centre and full size, in pixels.
     y: float
     width: float

@@ -1,29 +1,19 @@
-"""One phone: its samples in waiting, its clock, and the steps that it has taken frame by frame."""
+"""One phone: its clock, and its samples until a frame takes them."""
 
-import cmath
 from collections import Counter, deque
-from math import exp, hypot, inf, nan
+from math import hypot, inf, nan
+from struct import Struct
 
 import numpy as np
 
-from vifit_ros.core.attitude import (
-    ATTITUDE_SIZE,
-    COLUMNS,
-    GRAVITY,
-    LOOK_BACK_S,
-    TOKEN_S,
-    cut_tokens,
-    level,
-    stance_of,
-)
-from vifit_ros.core.buffer import MAX_ROWS, TimeBuffer
+from vifit_ros.core.attitude import GRAVITY
+from vifit_ros.core.body import Viewpoint
+from vifit_ros.core.buffer import MAX_ROWS
 from vifit_ros.core.compiled import compiled
 from vifit_ros.core.config import Config
-from vifit_ros.core.filter import STEP
-from vifit_ros.core.inputs import ImuSample, MagSample, PhoneSample
+from vifit_ros.core.dead_reckoning import DeadReckoning
+from vifit_ros.core.inputs import SAME_TIME_S, ImuSample, MagSample, PhoneSample
 
-HISTORY_S = 15.0  # Of steps: what association compares.
-SAME_TIME_S = 1e-4  # Stamps this close are one instant; it absorbs rounding to nanoseconds.
 STEP_BACK_S = 1.0  # A stamp that falls by more than this belongs to a new run.
 LATEST_STAMP_S = 1e11
 OTHER_CLOCK_S = 60.0  # With no arrival times to go by, a phone this far off has its own clock.
@@ -33,10 +23,10 @@ SLOW_LINK_S = 1.25
 CLOCK_DRIFT = 1e-3  # An offset may creep by this much a second: ten times a poor crystal's drift.
 MAX_ACCEL, MAX_GYRO, MAX_FIELD_UT = 300.0, 70.0, 5000.0  # Past the full scale of phones' sensors.
 RANGES_M = (-10.0, 300.0)
-STALE_S = 0.5
-COMPASS_TIME_S = 5.0  # Averages out the iron that a walker passes.
-NO_FIELD: tuple[float, ...] = (nan, nan, nan)
 IMU, MAG, FTM = range(3)
+# Samples wait packed, which is the cheapest way from Python into compiled code.
+INERTIAL, FIELD = Struct("7d"), Struct("4d")
+MOST_INERTIAL, MOST_FIELD = MAX_ROWS * INERTIAL.size, MAX_ROWS * FIELD.size
 
 
 class Phone:
@@ -44,9 +34,8 @@ class Phone:
 
     def __init__(self, t: float, config: Config, window: int, counts: Counter[str]) -> None:
         self._config, self._window, self._counts = config, window, counts
-        self._waiting: tuple[deque[tuple[float, ...]], ...] = tuple(
-            deque(maxlen=MAX_ROWS) for _ in range(3)
-        )
+        self._inertial, self._fields = bytearray(), bytearray()
+        self._ranges: deque[tuple[float, float]] = deque(maxlen=MAX_ROWS)
         self._stamps = [-inf, -inf, -inf]
         self._used = (config.use_imu, config.use_imu and config.use_compass, config.use_ftm)
         self.first_t = self.last_t = t
@@ -56,18 +45,15 @@ class Phone:
         self._behind_s = 0.0  # How far even its freshest samples trail the frames.
         self._lag_s = inf  # The least delay from stamp to arrival: the offset, at best.
         self._heard_t = -inf
-        self._field, self._field_t = NO_FIELD, -inf
-        self._attitude = np.zeros(ATTITUDE_SIZE)
-        self._levelled = TimeBuffer(
-            np.dtype((float, COLUMNS)), (window + 2) * TOKEN_S + LOOK_BACK_S[-1]
-        )
-        self._heading = 0j
         self.gravity = GRAVITY  # The running mean of the accelerometer's magnitude.
-        self.steps = TimeBuffer(STEP, HISTORY_S)
+        self.reckoning = DeadReckoning(window)
         self.stepped = False  # Whether it has been in a frame.
-        self._gait = (1.0, 0.0, 0.5, 0.5)  # The network's latest word; until then, any walker's.
-        self.north = 0j  # The horizontal magnetic field in the gyro frame.
         self.range_m = nan
+
+    @property
+    def north(self) -> complex:
+        """The horizontal magnetic field in the gyro frame, or 0."""
+        return complex(self.reckoning.steps.rows[-1]["north"]) if self.stepped else 0j
 
     def synchronise(
         self, t: float, received_s: float | None, camera_lag_s: float | None, newest_t: float
@@ -93,44 +79,38 @@ class Phone:
         if OTHER_CLOCK_S < abs(t + self.offset_s - newest_t) < inf:
             self.offset_s = newest_t - t
 
-    def set_gait(self, ahead: float, left: float, sigma_along: float, sigma_across: float) -> None:
-        """Take the network's velocity for the next step, in m/s about the phone's heading."""
-        self._gait = (ahead, left, sigma_along, sigma_across)
-
     def accept(self, sample: PhoneSample) -> None:
-        """Queue a sample, or count why it is of no use."""
-        t = sample.t
-        if isinstance(sample, ImuSample):
-            kind, row = IMU, (t, *sample.accel, *sample.gyro)
-            sound = 0 < hypot(*sample.accel) < MAX_ACCEL and hypot(*sample.gyro) < MAX_GYRO
-        elif isinstance(sample, MagSample):
-            kind, row = MAG, (t, *sample.field_ut)
-            sound = hypot(*sample.field_ut) < MAX_FIELD_UT
-        else:
-            kind, row = FTM, (t, sample.range_m)
-            sound = RANGES_M[0] < sample.range_m < RANGES_M[1]
-        if t <= self._stamps[kind]:
-            self._counts["dropped: repeated or out-of-order samples"] += 1
-            return
-        self._stamps[kind] = t
+        """Queue a sample, or count why it is of no use. It runs for every sample, so it is flat."""
+        t, stamps, fault = sample[0], self._stamps, "dropped: repeated or out-of-order samples"
         if t > self.last_t:
             self.last_t = t
         elif t < self.first_t:
             self.first_t = t
-        if not sound:
-            self._counts["failed ranges" if kind == FTM else "dropped: impossible samples"] += 1
-        elif self._used[kind]:
-            self._waiting[kind].append(row)
-        elif kind == IMU:  # Switched off, but still a sign of life.
-            self._heard_t = t
-
-    def awaited(self, t: float) -> bool:
-        """Whether a live sensor of this phone has yet to reach time t."""
-        t -= self.offset_s + SAME_TIME_S
-        for stamp, used in zip(self._stamps, self._used, strict=True):
-            if used and t - STEP_BACK_S < max(stamp, self.first_t) < t:
-                return True
-        return False
+        if isinstance(sample, ImuSample):
+            if t > stamps[IMU]:
+                stamps[IMU], (ax, ay, az), (gx, gy, gz) = t, sample[2], sample[3]
+                if 0 < hypot(ax, ay, az) < MAX_ACCEL and hypot(gx, gy, gz) < MAX_GYRO:
+                    if not self._used[IMU]:  # Switched off, but still a sign of life.
+                        self._heard_t = t
+                    elif len(self._inertial) < MOST_INERTIAL:
+                        self._inertial += INERTIAL.pack(t, ax, ay, az, gx, gy, gz)
+                    return
+                fault = "dropped: impossible samples"
+        elif isinstance(sample, MagSample):
+            if t > stamps[MAG]:
+                stamps[MAG], (x, y, z) = t, sample[2]
+                if hypot(x, y, z) < MAX_FIELD_UT:
+                    if self._used[MAG] and len(self._fields) < MOST_FIELD:
+                        self._fields += FIELD.pack(t, x, y, z)
+                    return
+                fault = "dropped: impossible samples"
+        elif t > stamps[FTM]:
+            stamps[FTM], fault = t, "failed ranges"
+            if RANGES_M[0] < sample.range_m < RANGES_M[1]:
+                if self._used[FTM]:
+                    self._ranges.append((t, sample.range_m))
+                return
+        self._counts[fault] += 1
 
     def begun(self, t: float) -> bool:
         """Whether the phone's first sample lies before time t."""
@@ -143,61 +123,58 @@ class Phone:
 
     def after_silence(self) -> "Phone | None":
         """Return a new start for the samples that already wait beyond a silence, if any do."""
-        stamps = [self._waiting[kind][0][0] for kind in (IMU, FTM) if self._waiting[kind]]
+        stamps = [INERTIAL.unpack_from(self._inertial)[0]] if self._inertial else []
+        stamps += [self._ranges[0][0]] if self._ranges else []
         if not stamps:
             return None
         phone = Phone(min(stamps), self._config, self._window, self._counts)
-        phone._waiting, phone._stamps, phone.last_t = self._waiting, self._stamps, self.last_t
+        phone._inertial, phone._fields, phone._ranges = self._inertial, self._fields, self._ranges
+        phone._stamps, phone.last_t = self._stamps, self.last_t
         phone.offset_s, phone._lag_s = self.offset_s, self._lag_s
         return phone
 
-    def step(self, t: float, dt: float, tokens: np.ndarray) -> None:
-        """Take in the samples up to time t, fill the IMU window, and record the step."""
-        now = t - self.offset_s
-        self._level(now + SAME_TIME_S)
-        self.stepped, gait, turn, along, across = True, 0j, 0.0, 0.0, 0.0
-        stance = 0.0
-        if len(self._levelled.rows) > 1:
-            heading, field, stamp = _look(self._levelled.rows, tokens, dt)
-            stance = stance_of(tokens) if now - stamp < 0.1 else 0.0
-            ahead, left, along, across = self._gait
-            gait = heading * complex(ahead, left)
-            turn = cmath.phase(heading * self._heading.conjugate()) / dt
-            self._heading = heading
-            self.north += (field - self.north) * (1 - exp(-dt / COMPASS_TIME_S))
-            if now - stamp > STALE_S:  # Coasting: the walker may have turned or stopped.
-                along = across = 0.6
-                turn = 3.0
-        ranges, fresh = self._waiting[FTM], []
-        while ranges and ranges[0][0] <= now + SAME_TIME_S:
+    def step(self, t: float, viewpoint: Viewpoint, keyed: bool) -> list[tuple[float, np.ndarray]]:
+        """Take in the samples up to time t; otherwise as `DeadReckoning.step`."""
+        until, ranges, self.stepped = t - self.offset_s + SAME_TIME_S, self._ranges, True
+        samples, fields_done, stamp, accel = _join(self._inertial, self._fields, until)
+        del self._inertial[: len(samples) * INERTIAL.size], self._fields[: fields_done * FIELD.size]
+        if accel:
+            self._heard_t = max(self._heard_t, stamp)
+            self.gravity += 0.05 * (accel - self.gravity)
+        windows = self.reckoning.step(t, viewpoint, keyed, samples, self.offset_s)
+        while ranges and ranges[0][0] <= until:
             stamp, range_m = ranges.popleft()
             self._heard_t = max(self._heard_t, stamp)
-            if range_m != self.range_m and now - stamp < STEP_BACK_S:  # Logs repeat stale ranges.
-                fresh.append((1.0, range_m, now - stamp))
+            if range_m != self.range_m:  # Logs repeat stale ranges.
+                self.reckoning.add_range(stamp + self.offset_s, range_m)
             self.range_m = range_m
-        ranged = fresh[-1] if fresh else (0.0, 0.0, 0.0)
-        index = self.steps.extend(1)
-        self.steps.rows[index] = (t, gait, along, across, turn, stance, *ranged)
-
-    def _level(self, until: float) -> None:
-        inertial, fields, samples = self._waiting[IMU], self._waiting[MAG], []
-        while inertial and inertial[0][0] <= until:
-            sample = inertial.popleft()
-            while fields and fields[0][0] <= sample[0] + SAME_TIME_S:
-                self._field_t, *field = fields.popleft()
-                self._field = tuple(field)
-            samples.append(sample + (self._field if sample[0] - self._field_t < 1 else NO_FIELD))
-        if samples:
-            self._heard_t = max(self._heard_t, samples[-1][0])
-            self.gravity += 0.05 * (hypot(*samples[-1][1:4]) - self.gravity)
-            start = self._levelled.extend(len(samples))
-            level(np.array(samples, float), self._attitude, self._levelled.rows, start)
+        return windows
 
 
 @compiled()
-def _look(rows: np.ndarray, tokens: np.ndarray, dt: float) -> tuple[complex, complex, float]:
-    """Cut the window that ends at the last row; return the heading and field over the last dt."""
-    end_s = rows[-1, 0]
-    cut_tokens(rows, tokens, TOKEN_S, end_s)
-    heading, field = cut_tokens(rows, np.empty_like(tokens[:1]), max(dt, 0.02), end_s)[0]
-    return heading, field, end_s
+def _join(
+    inertial: bytearray, fields: bytearray, until: float
+) -> tuple[np.ndarray, int, float, float]:
+    """Return the samples up to a time, each with the field last read, or NaN if that is old.
+
+    Also returns how many fields are done with, and the last sample's stamp and acceleration.
+    """
+    queued = np.frombuffer(inertial, np.float64).reshape(len(inertial) // 56, 7)
+    read = np.frombuffer(fields, np.float64).reshape(len(fields) // 32, 4)
+    count = cursor = 0
+    while count < len(queued) and queued[count, 0] <= until:
+        count += 1
+    samples = np.full((count, 10), np.nan)
+    for index in range(count):
+        stamp = queued[index, 0]
+        while cursor + 1 < len(read) and read[cursor + 1, 0] <= stamp + SAME_TIME_S:
+            cursor += 1
+        for column in range(7):
+            samples[index, column] = queued[index, column]
+        if len(read) and -SAME_TIME_S <= stamp - read[cursor, 0] < 1:
+            for axis in range(3):
+                samples[index, 7 + axis] = read[cursor, 1 + axis]
+    if not count:
+        return samples, 0, -np.inf, 0.0
+    stamp, x, y, z = samples[-1, :4]
+    return samples, cursor, stamp, np.sqrt(x**2 + y**2 + z**2)

@@ -5,10 +5,6 @@ import numpy as np
 from vifit_ros.core.compiled import compiled
 from vifit_ros.core.robust import correct_number
 
-# Of all ranges in Vi-Fi's data, outliers included. Association's weights were fitted with it, and
-# bind fewer phones on walks/train if the model's `expected_bias` takes its place.
-MEDIAN_ERROR_M = -1.2
-
 
 @compiled()
 def expected_bias(noise: np.void) -> float:

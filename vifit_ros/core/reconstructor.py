@@ -16,7 +16,15 @@ from vifit_ros.core.camera_path import CameraPath, is_possible
 from vifit_ros.core.config import Config
 from vifit_ros.core.deadline import SLOWEST_DETECTOR_S, Deadline
 from vifit_ros.core.frame_clock import FrameClock
-from vifit_ros.core.inputs import SAME_TIME_S, CameraFrame, CameraPose, Detection, ImuSample, Input
+from vifit_ros.core.inputs import (
+    SAME_TIME_S,
+    CameraFrame,
+    CameraPose,
+    Detection,
+    ImuSample,
+    Input,
+    RangeSample,
+)
 from vifit_ros.core.outputs import Frame
 from vifit_ros.core.phone import LATEST_STAMP_S, OTHER_CLOCK_S, SLOW_LINK_S, STEP_BACK_S
 from vifit_ros.core.phones import Phones
@@ -123,6 +131,7 @@ class Reconstructor:
             for phone in "ab":
                 rehearsal.add(ImuSample(t, phone, (0.0, 0.0, 9.8), (0.0, 0.0, 0.0)))
             boxes = [Detection(name, 300.0, 200.0, 40.0, 100.0) for name in ("a", str(tick // 8))]
+            rehearsal.add(RangeSample(t, "a", 5.0 + t))
             rehearsal.add(CameraFrame(t, boxes[tick // 12 :] if tick % 2 else None))
 
     def add(self, item: Input, received_s: float | None = None) -> list[Frame]:
@@ -180,7 +189,7 @@ class Reconstructor:
         ]
         warnings += filter(None, [self._stamp_fault, self._pipeline.manager.box_fault])
         warnings += filter(None, [self._path.fault(self._clock.last_t)])
-        if fault := self._model.run.fault:
+        if fault := self._model.gait.fault or self._model.run.fault:
             warnings.append(f"the GPU failed, so the network runs on the CPU: {fault}")
         return Status(
             list(self._phones.by_name),
@@ -189,7 +198,7 @@ class Reconstructor:
             dict(+self._counts),
             warnings,
             1 / self._clock.period_s,
-            self._model.run.device,
+            "cuda" if "cuda" in (self._model.gait.device, self._model.run.device) else "cpu",
             self._deadline.by_stamps_s
             if self._deadline.lag_s is None
             else self._deadline.by_clock_s or 0.0,

@@ -31,19 +31,24 @@ def correct(
     innovation: float,
     sigma: float,
     tail: float,
-) -> None:
-    """Apply one scalar measurement to a state and its covariance, in place."""
+) -> float:
+    """Apply one scalar measurement to a state and its covariance, in place.
+
+    Returns the innovation's variance.
+    """
     size = len(state)
     cross, predicted = np.zeros(size), 0.0
     for i in range(size):
         for j in range(size):
             cross[i] += covariance[i, j] * jacobian[j]
         predicted += jacobian[i] * cross[i]
-    variance = robust_variance(innovation**2, max(predicted, 0.0) + sigma**2, tail, 1)
+    variance = max(predicted, 0.0) + sigma**2
+    weight = 1 / robust_variance(innovation**2, variance, tail, 1)
     for i in range(size):
-        state[i] += cross[i] * innovation / variance
+        state[i] += cross[i] * innovation * weight
         for j in range(size):
-            covariance[i, j] -= cross[i] * cross[j] / variance
+            covariance[i, j] -= cross[i] * cross[j] * weight
+    return variance
 
 
 @compiled()

@@ -2,28 +2,33 @@
 
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
+from itertools import count
 
 import numpy as np
 
 from vifit_ros.core.association import Associator
-from vifit_ros.core.boxes import IouTracker
+from vifit_ros.core.body import AT_ORIGIN, Viewpoint
+from vifit_ros.core.boxes import link
 from vifit_ros.core.calibration import Calibration
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
+from vifit_ros.core.detector import new_detector
 from vifit_ros.core.image_size import IMAGE_SIZES, ImageSizeGuess
 from vifit_ros.core.initiation import CONTEXT
 from vifit_ros.core.inputs import Box, Detection
 from vifit_ros.core.phone import Phone
-from vifit_ros.core.track import PersonTrack
+from vifit_ros.core.track import CONFIRMED, PersonTrack
 
-MAX_PASSERS_BY = 128
-PASSER_BY_TIMEOUT_S = 6.5  # Two gaps of the paper's protocol.
+MAX_PASSERS_BY = 256
+PASSER_BY_TIMEOUT_S = 6.5  # For how long their id may come back: two gaps of the paper's protocol.
+MADE_UP = "#"  # Begins the ids of boxes that came with none.
+LINK_S = 3.5  # Such a box may go on a track that has been unseen for this long.
 MAX_DEPTH_M = 200.0
 LARGEST_PX = IMAGE_SIZES[-1][0]
 
 
 class TrackManager:
-    """Keeps a PersonTrack for each id, and the Calibration that they share."""
+    """Keeps a PersonTrack for each id, and the Calibration and detector record that they share."""
 
     def __init__(
         self,
@@ -35,6 +40,7 @@ class TrackManager:
     ) -> None:
         self._config, self._noise, self._phones, self._counts = config, noise, phones, counts
         self._associator = Associator(config, noise, phones)
+        self._numbers = count(1)
         self.restart(camera)
 
     def restart(self, camera: Camera) -> None:
@@ -43,8 +49,8 @@ class TrackManager:
         self._calibration = Calibration(camera, self._config, self._image.size)
         self.box_fault = ""  # Why none of the latest detections could be used.
         self.tracks: dict[str, PersonTrack] = {}
-        self._times: deque[float] = deque(maxlen=256)  # Of frames, for late detections.
-        self._iou_tracker = IouTracker()
+        self.detector = new_detector()
+        self._frames: deque[tuple[float, Viewpoint]] = deque(maxlen=256)  # For late detections.
         self.real_t = -np.inf  # Of the latest frame that the camera delivered.
 
     def camera(self) -> Camera:
@@ -55,22 +61,30 @@ class TrackManager:
         """Return the tracks in the latest real frame, and the phones, that no name has settled."""
         return self._associator.candidates(self.tracks.values(), self.real_t)
 
-    def predict(self, t: float, live: Mapping[str, Phone]) -> None:
+    def follows(self, track: PersonTrack, t: float) -> bool:
+        """Whether a track's person is still put out at time t, if unseen since their last box."""
+        life_s = self._config.max_prediction
+        if track.seen_t < self.real_t <= t:
+            life_s *= 0.5 * (track.sightings >= CONFIRMED)
+        return bool(track.phone) or t - track.seen_t <= life_s
+
+    def predict(self, t: float, viewpoint: Viewpoint, live: Mapping[str, Phone]) -> None:
         """Move every track on to a frame to which the `live` phones have stepped, or end it."""
+        self._frames.append((t, viewpoint))
+        oldest_t = t - max(PASSER_BY_TIMEOUT_S, self._config.max_prediction)
         for track in list(self.tracks.values()):
             if track.phone and live.get(track.phone_name) is not track.phone:
-                self._end(track)
-        before_t = self._times[-1] if self._times else t
-        self._times.append(t)
-        for track in list(self.tracks.values()):
-            over = not track.phone and t - track.seen_t > PASSER_BY_TIMEOUT_S
-            lost = track.sigma_m > self._config.max_position_sigma and track.seen_t < before_t
-            if over or lost or track.sigma_m == np.inf:
+                self._calibration.add_north(track.north())
+                track.unbind()  # They go on like anyone else who has no phone.
+            lost = not track.doubt_m <= self._config.max_position_sigma
+            if lost or track.sigma_m == np.inf or (not track.phone and track.seen_t < oldest_t):
                 self._end(track)
             else:
-                track.add_frame(t)
+                track.add_frame(t, viewpoint)
 
-    def observe(self, t: float, detections: Sequence[Detection]) -> list[PersonTrack | None]:
+    def observe(
+        self, t: float, viewpoint: Viewpoint, detections: Sequence[Detection]
+    ) -> list[PersonTrack | None]:
         """Give each detection to its track, and return those; None for a box of no use."""
         boxes = [self._usable(detection) for detection in detections]
         if any(boxes):
@@ -82,30 +96,26 @@ class TrackManager:
                 f"no box can be a person's, such as {width:.3g} x {height:.3g} at ({x:.3g}, "
                 f"{y:.3g}); send centres and sizes in pixels, not scaled to 0-1"
             )
-        names, uses = [d.id for d in detections], Counter(d.id for d in detections)
-        nameless = {
-            i: box for i, box in enumerate(boxes) if box and (not names[i] or uses[names[i]] > 1)
-        }
-        for index, name in zip(
-            nameless, self._iou_tracker.link(list(nameless.values())), strict=True
-        ):
-            names[index] = name
+        names = self._name(t, [detection.id for detection in detections], boxes)
         seen: list[PersonTrack | None] = []
         new: list[PersonTrack] = []
         context = None
         for name, box in zip(names, boxes, strict=True):
             track = self.tracks.get(name) if box else None
-            if box and not track and len(self.tracks) < len(self._phones) + MAX_PASSERS_BY:
+            if box and not track and (name in self._phones or self._make_room(names)):
                 context = self._context(t) if context is None else context
                 track = self._start_track(name, t, context.copy())
                 new.append(track)
             if track and box:
-                track.add_box(t, box)
+                track.add_box(t, viewpoint, box, self.detector)
             seen.append(track)
         self.real_t = max(self.real_t, t)
         self.run_filters()
+        for track in filter(None, seen):
+            track.teach(self.detector, t)
         if self._config.associate:
             self._associate(t, new)
+        self._end_replaced(t, new)
         return seen
 
     def run_filters(self) -> None:
@@ -116,6 +126,44 @@ class TrackManager:
                 self._associator.note_named(phone)
                 self._bind(track, track.id)
             track.run_filter()
+
+    def _name(self, t: float, ids: list[str], boxes: list[Box | None]) -> list[str]:
+        """Give an id to each box that has none of its own, by where the tracks are expected."""
+        uses = Counter(ids)
+        left = {i: box for i, box in enumerate(boxes) if box and (not ids[i] or uses[ids[i]] > 1)}
+        if not left:
+            return ids
+        self.run_filters()
+        ours = [x for x in self.tracks.values() if x.id[:1] == MADE_UP and x.id not in uses]
+        fresh = [track for track in ours if track.seen_t >= self.real_t]
+        lost = [track for track in ours if t - LINK_S < track.seen_t < self.real_t]
+        for tracks in (fresh, lost):
+            indices, expected = list(left), [track.locate(t)[1] for track in tracks]
+            for box, track in link(list(left.values()), expected).items():
+                ids[indices[box]] = tracks[track].id
+                del left[indices[box]]
+        for index in left:
+            ids[index] = f"{MADE_UP}{next(self._numbers)}"
+        return ids
+
+    def _make_room(self, in_frame: list[str]) -> bool:
+        """Whether there is a place for someone new, if need be that of a passer-by now unseen."""
+        if len(self.tracks) < MAX_PASSERS_BY:
+            return True
+        passers_by = [track for track in self.tracks.values() if not track.phone]
+        if len(passers_by) < MAX_PASSERS_BY:
+            return True
+        present = set(in_frame)
+        if gone := [track for track in passers_by if track.id not in present]:
+            self._end(min(gone, key=lambda track: track.seen_t))
+        return bool(gone)
+
+    def _end_replaced(self, t: float, new: list[PersonTrack]) -> None:
+        """A passer-by who went missing where a new id appears is that id, not a second person."""
+        lost = [x for x in (self.tracks.values() if new else ()) if not x.phone and x.seen_t < t]
+        boxes, expected = ([x.locate(t)[1] for x in part] if lost else [] for part in (new, lost))
+        for index in link(boxes, expected).values():
+            self._end(lost[index])
 
     def _usable(self, detection: Detection) -> Box | None:
         _, x, y, width, height, depth_m = detection
@@ -152,9 +200,12 @@ class TrackManager:
         track = self.tracks[name] = PersonTrack(
             name, context, self._calibration.lens, self._noise, delay_s
         )
-        times = np.array(self._times or [t])
-        for frame_t in times[np.abs(times - t).argmin() :]:
-            track.add_frame(frame_t)
+        frames = list(self._frames) or [(t, AT_ORIGIN)]
+        first = len(frames) - 1
+        while first and abs(frames[first - 1][0] - t) < abs(frames[first][0] - t):
+            first -= 1
+        for frame in frames[first:]:
+            track.add_frame(*frame)
         return track
 
     def _associate(self, t: float, new: list[PersonTrack]) -> None:
@@ -183,5 +234,5 @@ class TrackManager:
         """End a track, and keep what it added to the calibration."""
         self.tracks.pop(track.id, None)
         if track.sigma_m < np.inf:
-            distance_m = abs(track.views.rows[-1]["seen_place"])
-            self._calibration.add_ended(track.mount_information(), track.north(), distance_m)
+            self._calibration.add_ended(track.mount_information(), track.seen_distance_m())
+            self._calibration.add_north(track.north())

@@ -7,7 +7,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.signal import find_peaks
 
 from vifit_ros.core.attitude import FORWARD, NORTH, level_all
-from vifit_ros.core.body import MEAN_STATURE_M, back_project, project
+from vifit_ros.core.body import AT_ORIGIN, MEAN_STATURE_M, back_project, project
 from vifit_ros.core.calibration import Calibration
 from vifit_ros.core.config import Config
 from vifit_ros.evaluation.fill import blank_tables
@@ -27,7 +27,7 @@ def window_by_window(prepare: Callable[[Walks], Extrapolation]) -> Method:
 
     def method(walks: Walks, stride: int, schedule: Schedule) -> Tables:
         extrapolate, tables, count = prepare(walks), blank_tables(walks), len(walks.frame_t)
-        sightings: dict[str, list[int]] = {n: [] for n, s in walks.subjects.items() if s.has_phone}
+        sightings: dict[str, list[int]] = {name: [] for name in walks.subjects}
         for first in range(0, count, stride):
             shown, end = schedule(first, tables), min(first + stride, count)
             for name, seen in sightings.items():
@@ -117,18 +117,20 @@ def _dead_reckoning(walks: Walks) -> Extrapolation:
     for subject in walks.subjects.values():
         path = paths[id(subject)] = _compass_path(subject, walks.frame_t)
         seen = np.flatnonzero(subject.boxes[:, 4] > 0)[::10]
-        places = np.array([back_project(subject.boxes[index], pose, scene.lens) for index in seen])
+        places = np.array(
+            [back_project(subject.boxes[index], pose, AT_ORIGIN, scene.lens) for index in seen]
+        )
         agreement += (np.diff(places) * np.diff(path[seen]).conj()).sum()
     bearing = np.exp(1j * np.angle(agreement))
 
     def box_at(place: complex) -> tuple[float, ...]:
         pose[:2] = place.real, place.imag
-        left, right, top, bottom, depth_m = project(pose, 1 + 0j, 0.0, scene.lens)
+        left, right, top, bottom, depth_m = project(pose, 1 + 0j, 0.0, AT_ORIGIN, scene.lens)
         return (left + right) / 2, (top + bottom) / 2, depth_m, right - left, bottom - top
 
     def extrapolate(subject: Subject, seen: list[int], first: int, end: int) -> np.ndarray:
         given, path = subject.boxes[seen[-1]], paths[id(subject)]
-        start = back_project(given, pose, scene.lens)
+        start = back_project(given, pose, AT_ORIGIN, scene.lens)
         boxes = [box_at(start + bearing * way) for way in path[first:end] - path[seen[-1]]]
         return given + np.array(boxes) - box_at(start)
 

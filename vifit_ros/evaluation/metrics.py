@@ -23,6 +23,7 @@ MEASURES = (
     "depth_correction",
     "inside",
     "expected",
+    "wide",
     "age_s",
 )
 SCORE = np.dtype([(name, float) for name in MEASURES])
@@ -36,11 +37,14 @@ def always(index: int, tables: Tables) -> bool:
 def score(
     walks: Walks, tables: Tables, shown: np.ndarray, masks: dict[str, np.ndarray] | None = None
 ) -> np.ndarray:
-    """Return a record for each hidden frame of each phone's owner who was in the last shown one."""
+    """Return a record for each hidden frame of each subject who was in the last shown one.
+
+    `masks` choose the subjects and their frames. Without them, every phone's owner counts.
+    """
     latest = np.maximum.accumulate(np.where(shown, np.arange(len(shown)), 0))
     parts = [np.zeros(0, SCORE)]
     for name, subject in walks.subjects.items():
-        if subject.has_phone and (masks is None or name in masks):
+        if subject.has_phone if masks is None else name in masks:
             present = np.isfinite(subject.boxes[:, [0, 1, 3, 4]]).all(1)
             counted = (
                 present & (present & shown)[latest] & ~shown & (masks[name] if masks else True)
@@ -75,7 +79,7 @@ def _measure(truth: np.ndarray, guess: np.ndarray, ranges_m: np.ndarray) -> np.n
     records["distance"] = np.hypot(x, y)
     records["depth_error"] = np.abs(miss[:, 2])
     records["depth_correction"] = np.abs(ranges_m - truth[:, 2]) - records["depth_error"]
-    records["expected"] = guess[:, 8]
+    records["expected"], records["wide"] = guess[:, 8], guess[:, 3] > 2 * truth[:, 3]
     return records
 
 
@@ -98,6 +102,8 @@ def summarise(records: np.ndarray, mean: Callable[[np.ndarray], float] = mean) -
         "depth_error_m": mean(records["depth_error"]),
         "depth_correction_m": mean(records["depth_correction"]),
         "inside_95": mean(records["inside"]),
+        "expected_iou": mean(np.nan_to_num(records["expected"])),
+        "too_wide": mean(records["wide"]),
     }
 
 

@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from reckoning_common.errors import ReckoningError
 from vifit_ros.core.attitude import FORWARD, level_all
-from vifit_ros.recordings.filming import Stroll
+from vifit_ros.recordings.stroll import Stroll
 
 BEND_LIMITS = (0.6, 1.6, 0.5)  # Least and most stretch, and most turn in rad, to meet a waypoint.
 

@@ -23,7 +23,7 @@ from vifit_ros.recordings.message_types import (
 )
 
 OPTICAL_FRAME = "camera_optical_frame"  # for a camera that has not given its frame a name
-SOURCE_SEEN, SOURCE_RECONSTRUCTED = 0, 1  # of msg/Track.msg
+SOURCE_SEEN, SOURCE_RECONSTRUCTED, SOURCE_PREDICTED = range(3)  # of msg/Track.msg
 
 
 def frame_header(frame: Frame, camera_frame: str) -> Any:
@@ -48,12 +48,13 @@ def track_array(frame: Frame, head: Any) -> bytes:
     tracks = []
     for track in frame.tracks:
         xx, xy, yy = track.covariance
+        filled = SOURCE_RECONSTRUCTED if track.phone else SOURCE_PREDICTED
         tracks.append(
             build(
                 TRACK,
                 _id(track),
                 track.phone,
-                SOURCE_SEEN if track.seen else SOURCE_RECONSTRUCTED,
+                SOURCE_SEEN if track.seen else filled,
                 track.x,
                 track.y,
                 track.width,

@@ -6,8 +6,9 @@ from scipy.spatial.transform import Rotation
 
 from reckoning_common.errors import ReckoningError
 from vifit_ros.core.attitude import GRAVITY
-from vifit_ros.recordings.filming import USUAL_CAMERA, Stroll, film
+from vifit_ros.recordings.filming import USUAL_CAMERA, film
 from vifit_ros.recordings.recording import Recording
+from vifit_ros.recordings.stroll import Stroll
 from vifit_ros.recordings.walks import Walks
 
 IMU_RATE_HZ = 50

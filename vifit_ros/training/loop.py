@@ -4,17 +4,20 @@ import json
 import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch.utils.data import DataLoader
 
 from reckoning_common.errors import ReckoningError
 from reckoning_common.outputs import atomic_output
 from vifit_ros.training.options import Progress, TrainingOptions
 
 CHECKPOINT_EVERY = 250  # Steps.
+Batch = TypeVar("Batch")
 
 
 class Loop:
@@ -46,12 +49,17 @@ class Loop:
         self,
         label: str,
         parameters: Iterable[torch.nn.Parameter],
-        loss_of: Callable[[np.random.Generator], torch.Tensor],
+        draw: Callable[[np.random.Generator], Batch],
+        loss_of: Callable[[Batch], torch.Tensor],
         steps: int,
         rate: float,
         steady: bool = False,
+        workers: int = 0,
     ) -> None:
-        """Run one stage: plain Adam if `steady`, else with warm-up, decay and clipping."""
+        """Run one stage: plain Adam if `steady`, else with warm-up, decay and clipping.
+
+        With `workers`, that many processes draw the batches ahead, which keeps a GPU fed.
+        """
         self._stage += 1
         if self._stage < self._saved_at[0]:
             return
@@ -65,13 +73,20 @@ class Loop:
                 moments.setdefault(int(index), {})[key] = value
             optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
         self._network.train()
-        for step in range(first, steps):
-            rng = np.random.default_rng([self._seed, self._stage, step])
-            torch.manual_seed(int(rng.integers(2**31)))
+        seeds = [(self._seed, self._stage, step) for step in range(first, steps)]
+        batches: DataLoader[Batch] = DataLoader(
+            seeds,  # type: ignore[arg-type]
+            batch_size=None,
+            collate_fn=lambda seed: draw(np.random.default_rng(seed)),
+            num_workers=workers,
+            multiprocessing_context="fork" if workers else None,
+        )
+        for step, batch in enumerate(batches, first):
+            torch.manual_seed(hash(seeds[step - first]))
             decay = min(1, 20 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2
             optimiser.param_groups[0]["lr"] = rate if steady else rate * decay
             optimiser.zero_grad()
-            loss = loss_of(rng)
+            loss = loss_of(batch)
             if not loss.isfinite():
                 raise ReckoningError(f"{label}: the loss is not finite at step {step + 1}")
             loss.backward()

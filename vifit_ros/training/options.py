@@ -38,6 +38,8 @@ class TrainingOptions(Settings):
     use_imu: bool = Field(True, description="From scratch: whether the network reads the IMU.")
     use_ftm: bool = Field(True, description="From scratch: whether the network reads ranges.")
     phone_walks: str = Field("", description="A folder of phone walks with waypoints, for gaits.")
+    people: str = Field("", description="A folder of real tracks, detections, pockets and ranges.")
+    batch: int = Field(32, ge=1, le=1024, description="Clips a step; the decoder takes 8 times it.")
     films: int = Field(
         -1, ge=-1, description="Scenes to film again with random cameras. -1: steps / 15."
     )

@@ -13,12 +13,13 @@ from vifit_ros.core.body import X, Y
 from vifit_ros.core.calibration import Calibration
 from vifit_ros.core.camera import Camera
 from vifit_ros.core.config import Config
-from vifit_ros.core.features import VIEW
-from vifit_ros.core.filter import ROW, smooth
+from vifit_ros.core.detector import learn, new_detector
+from vifit_ros.core.filter import smooth
 from vifit_ros.core.initiation import CONTEXT
 from vifit_ros.core.noise import pack_noise
+from vifit_ros.core.state import ROW
 from vifit_ros.core.track import NO_STEPS, refilter
-from vifit_ros.recordings.filming import Stroll
+from vifit_ros.recordings.stroll import Stroll
 from vifit_ros.recordings.walks import Walks
 
 LONGEST_GAP_S = 0.7  # Between detections, or IMU samples, within one stroll.
@@ -26,7 +27,7 @@ STROLL_S = (4.0, 45.0)
 LEAD_IN_S = 3.0  # Of IMU kept from before a stroll, to fill the network's window.
 
 
-class Lesson(NamedTuple):
+class Segment(NamedTuple):
     """A stroll, and where in which recording it was seen."""
 
     stroll: Stroll
@@ -35,7 +36,7 @@ class Lesson(NamedTuple):
     frames: slice
 
 
-def lessons(walks: Walks, index: int) -> Iterator[Lesson]:
+def segments(walks: Walks, index: int) -> Iterator[Segment]:
     """Yield each stretch in which someone with a phone stays in view."""
     for name, subject in walks.subjects.items():
         if len(subject.imu_t) < 2:
@@ -50,14 +51,17 @@ def lessons(walks: Walks, index: int) -> Iterator[Lesson]:
                 np.array_split(run, int(span_s // STROLL_S[1]) + 1) if span_s > STROLL_S[0] else ()
             ):
                 t = walks.frame_t[part]
-                place = ground_path(t, subject.boxes[part], walks.camera)
+                poses = None if walks.camera_pose is None else walks.camera_pose[part]
+                place = ground_path(t, subject.boxes[part], walks.camera, poses)
                 phone = (subject.imu_t > t[0] - LEAD_IN_S) & (subject.imu_t < t[-1] + 0.2)
                 stroll = Stroll(t, place, subject.imu_t[phone], subject.imu[phone], walks.scene)
                 if np.isfinite(place).all():
-                    yield Lesson(stroll, index, name, slice(part[0], part[-1] + 1))
+                    yield Segment(stroll, index, name, slice(part[0], part[-1] + 1))
 
 
-def ground_path(t: np.ndarray, boxes: np.ndarray, camera: Camera) -> np.ndarray:
+def ground_path(
+    t: np.ndarray, boxes: np.ndarray, camera: Camera, poses: np.ndarray | None
+) -> np.ndarray:
     """Return the smoothed places of one person's boxes, by the camera alone."""
     assert camera.image_size
     calibration = Calibration(camera, Config(), camera.image_size)
@@ -65,13 +69,19 @@ def ground_path(t: np.ndarray, boxes: np.ndarray, camera: Camera) -> np.ndarray:
     context, rows = np.zeros(1, CONTEXT), np.zeros(len(t), ROW)
     context["mount"], context["mount_covariance"] = calibration.mount([])
     rows["t"], rows["box"] = t, np.nan_to_num(boxes, posinf=0)
-    refilter(rows, np.zeros(len(t), VIEW), len(t), NO_STEPS, context, calibration.lens, noise)
-    states = smooth(rows, noise)["state"]
-    return states[:, X] + 1j * states[:, Y]
+    x, y, yaw = np.zeros((3, len(t))) if poses is None else poses.T
+    rows["camera"], rows["facing"], detector = x + 1j * y, np.exp(1j * yaw), new_detector()
+    for first_pass in (True, False):  # The first finds how noisy the boxes are.
+        rows["detector"] = detector
+        refilter(rows, -np.inf, NO_STEPS, context, calibration.lens, noise)
+        for row in rows if first_pass else ():
+            learn(detector[0], row, calibration.lens)
+    smooth(rows, noise)
+    return rows["estimate"][:, X] + 1j * rows["estimate"][:, Y]
 
 
-def split(found: list[Lesson], share: float, seed: int) -> tuple[list[Lesson], list[Lesson]]:
-    """Return the lessons to train on and those set aside.
+def split(found: list[Segment], share: float, seed: int) -> tuple[list[Segment], list[Segment]]:
+    """Return the segments to train on and those set aside.
 
     A data set may show one real walk several times. Strolls that share accelerometer readings
     stay on one side, and each scene gives up about `share` of its time.
@@ -81,16 +91,16 @@ def split(found: list[Lesson], share: float, seed: int) -> tuple[list[Lesson], l
     first_seen: dict[bytes, int] = {}
     links = {
         (index, first_seen.setdefault(before.tobytes() + after.tobytes(), index))
-        for index, lesson in enumerate(found)
-        for before, after in pairwise(lesson.stroll.imu[_inside(lesson.stroll), :3])
+        for index, segment in enumerate(found)
+        for before, after in pairwise(segment.stroll.imu[_inside(segment.stroll), :3])
         if (before != after).all()
     }
     groups = np.arange(len(found))
     if links:
         graph = coo_array((np.ones(len(links)), np.transpose(list(links))), shape=(len(found),) * 2)
         groups = connected_components(graph, directed=False)[1]
-    seconds = np.array([np.ptp(lesson.stroll.t) for lesson in found])
-    scenes = np.array([lesson.stroll.source for lesson in found])
+    seconds = np.array([np.ptp(segment.stroll.t) for segment in found])
+    scenes = np.array([segment.stroll.source for segment in found])
     aside = np.zeros(len(found), bool)
     for group in np.random.default_rng(seed).permutation(np.unique(groups)):
         members = groups == group
@@ -111,8 +121,8 @@ def _inside(stroll: Stroll) -> np.ndarray:
     return (stroll.imu_t >= stroll.t[0]) & (stroll.imu_t < stroll.t[-1])
 
 
-def frame_masks(all_walks: list[Walks], chosen: list[Lesson]) -> list[dict[str, np.ndarray]]:
-    """Return for each recording and subject which frames the chosen lessons cover."""
+def frame_masks(all_walks: list[Walks], chosen: list[Segment]) -> list[dict[str, np.ndarray]]:
+    """Return for each recording and subject which frames the chosen segments cover."""
     masks: list[dict[str, np.ndarray]] = [{} for _ in all_walks]
     for _, index, name, frames in chosen:
         masks[index].setdefault(name, np.zeros(len(all_walks[index].frame_t), bool))[frames] = True

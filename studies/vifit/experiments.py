@@ -56,6 +56,8 @@ def association_study(
                 assert isinstance(frame.source, list)
                 person = frame.source[track.detection]
                 viewed_s = frame.t - first_t.setdefault(person, frame.t)
+                counts.update(owned_boxes=walks.subjects[person].has_phone)
+                counts.update(right_boxes=track.phone == person)
                 if track.phone:
                     bindings[track.id, track.phone] = track.phone != person
                     counts.update(boxes=1, wrong_boxes=track.phone != person)
@@ -66,7 +68,8 @@ def association_study(
                     judged.add(person)
                     counts.update(phones=1, bound=track.phone == person)
         counts.update(bindings=len(bindings), wrong=sum(bindings.values()))
-    names = ("phones", "bound", "bindings", "wrong", "boxes", "wrong_boxes")
+    names: tuple[str, ...] = ("phones", "bound", "bindings", "wrong", "boxes", "wrong_boxes")
+    names += ("owned_boxes", "right_boxes")
     return {name: counts[name] for name in names} | {"wait_s": float(np.median(waits_s or np.nan))}
 
 

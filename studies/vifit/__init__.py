@@ -1,0 +1,1 @@
+"""What makes ViFiT's results page. It is not installed."""
