@@ -56,8 +56,8 @@ Furniture hides legs, the camera's mount is unknown, and its ranges are interpol
 ahead. **No phones** is PETS09-S2L1 and MOT17-02 as their authors labelled them. **Standing** has
 real pocket IMUs and simulated boxes. The rest is `walks/test`, which is semi-synthetic: real IMUs
 and paths (ADVIO, OxIOD), with a simulated camera, bodies and ranges. To it are added a detector's
-real errors on PETS09; boxes cut by 40 % a fifth of the time; or a base that drives at up to 0.4 m/s,
-whose odometry in the last row errs by 2 % and 0.1° a second. No case has depth."""
+real errors on PETS09; boxes cut by 40 % a fifth of the time; or a base that drives at up to
+0.4 m/s, whose odometry in the last row errs by 2 % and 0.1° a second. No case has depth."""
 
 app = new_app(__doc__)
 

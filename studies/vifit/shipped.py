@@ -36,9 +36,10 @@ def train_all(data: Path, models: Path, resume: bool = False) -> None:
     """Write vifit.safetensors, and a file named for each switch in ABLATIONS, into MODELS."""
     options = TrainingOptions(
         start="scratch",
-        steps=8000,
+        steps=20_000,
+        decoder_steps=6000,
         batch=48,
-        films=4000,
+        films=4500,
         set_aside=0,
         phone_walks=str(data / "phone_walks"),
         people=str(data / "people" / "train"),

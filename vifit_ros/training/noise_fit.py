@@ -26,7 +26,7 @@ from vifit_ros.training.losses import TAIL
 from vifit_ros.training.options import Progress
 from vifit_ros.training.takes import Take
 
-FACTORS = (1.6, 1.6, 1.3, 1.15)  # By which each setting is tried, pass by pass.
+FACTORS = (1.6, 1.3, 1.15)  # By which each setting is tried, pass by pass.
 HONESTY = 0.01  # Weight of the log likelihood; overlap alone leaves the noises' scale open.
 STAY = 3e-4  # Cost of a factor of e: a setting that makes no difference stays where it began.
 KEPT_S = 15.0  # A smoothing delay, which makes tracks keep their rows for that much longer.

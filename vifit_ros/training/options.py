@@ -27,6 +27,7 @@ class TrainingOptions(Settings):
     steps: int = Field(
         0, ge=0, description="Optimiser steps in each stage. 0: 600 to fine-tune, else 6000."
     )
+    decoder_steps: int = Field(0, ge=0, description="Steps for the decoder alone. 0: as steps.")
     window: int = Field(
         0,
         ge=0,

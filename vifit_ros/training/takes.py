@@ -49,13 +49,13 @@ class Takes:
         if index < len(self.scenes):
             walks, masks = self.scenes[index]
             return self._show(walks, masks, dict(self.access_point), 0.05, rng)
-        kind = rng.choice(list(KINDS), p=list(KINDS.values()))
+        kind = list(KINDS)[rng.choice(len(KINDS), p=list(KINDS.values()))]
         if kind == "real tracks" and self.people.tracks:
             walks = reshow(self.people.tracks[rng.integers(len(self.people.tracks))], rng)
             return self._show(walks, {}, {}, 0.0, rng)
         kind = "mast" if kind == "real tracks" else kind
         slow = rng.random() < (0.65 if kind == "room" else 0.08)
-        rate_hz = rng.choice([3, 3, 3, 10] if slow else [5, 10, 10, 10, 15, 30])
+        rate_hz = float(rng.choice([3, 3, 3, 10] if slow else [5, 10, 10, 10, 15, 30]))
         walks = refilm(self.pools, self.people, kind, rate_hz, rng)
         if kind != "robot" and rng.random() < (0.6 if kind == "room" else 0.08):
             walks = degrading.with_furniture(walks, int(rng.integers(1, 6)), rng)
@@ -81,7 +81,9 @@ class Takes:
     ) -> Take:
         """`unknown` is the chance that the camera's height and pitch are withheld."""
         rate_hz, shown = walks.recording().frame_rate_hz, walks
-        if rng.random() < 0.18:
+        # People with no phone are soon lost, so they are shown under kinder conditions.
+        rough = 1.0 if any(subject.has_phone for subject in walks.subjects.values()) else 0.5
+        if rng.random() < 0.17 * rough:
             spell, usual = max(1, round(rng.uniform(0.5, 3) * rate_hz)), rng.uniform(0.2, 0.5)
             shown = degrading.with_hidden_legs(
                 shown,
@@ -90,16 +92,16 @@ class Takes:
                 lambda n: usual + rng.uniform(-0.1, 0.1, n),
                 rng,
             )
-        if rng.random() < 0.28 and rate_hz > 4:
+        if rng.random() < 0.33 * rough and rate_hz > 4:
             shown = degrading.with_errors(shown, self._errors(1.0, rng))
-        if rng.random() < 0.15:
+        if rng.random() < 0.12 * rough:
             shown = degrading.edit_boxes(shown, lambda boxes: _misses_and_strays(boxes, rng))
         if walks.camera_pose is not None:
             shown = degrading.with_drift(shown, rng.normal(0, 0.02), rng.normal(0, 0.002), rng)
         pose, depth, intrinsics, no_imu, no_compass, no_ftm, smooth, late = (
             rng.random(8) < (unknown, 0.7, unknown / 4, 0.04, 0.1, 0.15, 0.18, 0.07)
         ).tolist()
-        recording = _with_gaps(withhold(shown.recording(), pose, depth, intrinsics), rng)
+        recording = _with_gaps(withhold(shown.recording(), pose, depth, intrinsics), rough, rng)
         settings |= {"use_imu": not no_imu, "use_compass": not no_compass, "use_ftm": not no_ftm}
         settings |= {"associate": False, "smoothing_delay": 6.0 * smooth}
         masks = masks or {name: np.ones(len(walks.frame_t), bool) for name in walks.subjects}
@@ -113,10 +115,15 @@ def _misses_and_strays(boxes: np.ndarray, rng: np.random.Generator) -> None:
     boxes[stray, 3:] *= rng.lognormal(0, 0.3, (stray.sum(), 1))
 
 
-def _with_gaps(recording: Recording, rng: np.random.Generator) -> Recording:
+def _with_gaps(recording: Recording, rough: float, rng: np.random.Generator) -> Recording:
     """Show one frame after each gap or, as a camera that drops out does, a burst of them."""
     gaps_s = [rng.normal(PROTOCOL_GAP_S, 0.2), rng.uniform(0.7, 1.3), rng.uniform(0.2, 6)]
-    gap = max(2, round(rng.choice(gaps_s, p=[0.5, 0.3, 0.2]) * recording.frame_rate_hz))
+    gap = max(
+        2,
+        round(
+            rng.choice(gaps_s, p=[0.5 * rough, 0.8 - 0.5 * rough, 0.2]) * recording.frame_rate_hz
+        ),
+    )
     burst = 1 + (rng.random() < 0.2) * round(rng.uniform(0.3, 3) * recording.frame_rate_hz)
     first = int(rng.integers(gap))
 

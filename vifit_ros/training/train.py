@@ -54,7 +54,7 @@ from vifit_ros.training.teacher import Segment, frame_masks, segments, split
 
 SCRATCH_STEPS, FINE_TUNING_STEPS = 6000, 600
 SCRATCH_RATE, FINE_TUNING_RATE = 3e-3, 4e-4
-RECORDED = 0.5  # Runs over the recordings themselves, for each new film.
+RECORDED = 0.4  # Runs over the recordings themselves, for each new film.
 POOL_SHARES = (0.66, 0.15, 0.06, 0.13)  # The recordings' walks; phone, simulated and pocket walks.
 Result = TypeVar("Result")
 DEFAULTS = Config()
@@ -162,7 +162,7 @@ class Training:
         """Stage 2: the filter's noise. Returns the model so far."""
         model = prepare_model(self.pack(), "cpu")
         if "noise" not in self.loop.notes:
-            takes = self._takes(self._scenes, min(self._films // 4, 2 * len(self._scenes)), 1)
+            takes = self._takes(self._scenes, min(self._films // 4, len(self._scenes)), 1)
             runs = self._run("Running the filter", takes, partial(record_tracks, model=model))
             replays = [replay for run in runs for replay in run]
             self.loop.notes["noise"] = fit_noise(replays, model.noise, self._progress)
@@ -200,7 +200,8 @@ class Training:
         parameters = [p for name, p in network.named_parameters() if not name.startswith(GAIT)]
         fresh = not (self.parent and GAIT in self.parent.graphs)
         rate = SCRATCH_RATE if fresh else self._rate
-        self.loop.run("Learning boxes", parameters, draw, loss_of, self._steps, rate)
+        steps = self.options.decoder_steps or self._steps
+        self.loop.run("Learning boxes", parameters, draw, loss_of, steps, rate)
 
     def train_windowed(self, network: torch.nn.Module) -> None:
         """The paper's setting has one stage. The transformer keeps the authors' recipe."""
@@ -230,7 +231,9 @@ class Training:
             if parent
             else terms,
             settings=self.loop.notes.get("noise", parent.settings if parent else {}),
-            training=self.options.model_dump(include={"setting", "loss", "seed", "batch"})
+            training=self.options.model_dump(
+                include={"setting", "loss", "seed", "batch", "decoder_steps"}
+            )
             | {"steps": self._steps, "films": self._films},
         )
         file = pack_model(self.network, card, example_inputs(self.shape), batched=True)
