@@ -23,7 +23,7 @@ class TimeBuffer:
                 self.rows = self.rows[max(old, used - MAX_ROWS) :]
                 used = len(self.rows)
             self._store = np.zeros(used + count + max(32, used // 2), self._row)
-            self._store[:used] = self.rows
+            self._store[:used].view(float)[:] = self.rows.view(float)  # Not field by field.
         self.rows = self._store[: used + count]
         return used
 

@@ -107,7 +107,7 @@ def _edges(row: np.void, viewpoint: Viewpoint, lens: np.ndarray) -> tuple[float,
 
 @compiled()
 def _squash(value: float, unit: float) -> float:
-    return np.sign(value) * min(np.log1p(abs(value) / unit), 5.0)
+    return np.copysign(min(np.log(1 + abs(value) / unit), 5.0), value)
 
 
 @compiled()
@@ -128,7 +128,8 @@ def _read_sighting(
             found[edge], clipped = outward, 1.0
     misfit = _offset((found[0], found[1], found[2], found[3], 0.0), fitted)
     # Someone who had stood still since would now be here, as the camera may have moved.
-    still = _offset(_edges(seen, viewpoint_of(row), lens), now)
+    moved = viewpoint_of(seen) != viewpoint_of(row)
+    still = _offset(_edges(seen, viewpoint_of(row), lens) if moved else fitted, now)
     age_s, scale = row["t"] - seen["t"], np.exp(still[3])
     token[0], token[1], token[2] = 1.0, age_s < 0, np.log1p(abs(age_s))
     for part in range(4):

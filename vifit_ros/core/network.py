@@ -146,7 +146,7 @@ class Decoded(NamedTuple):
 
 
 class GaitNetwork(nn.Module):
-    """The IMU encoder, which runs five times a second for each phone."""
+    """The IMU encoder, which runs at a rate of its own."""
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()

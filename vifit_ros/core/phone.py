@@ -1,7 +1,7 @@
 """One phone: its clock, and its samples until a frame takes them."""
 
 from collections import Counter, deque
-from math import hypot, inf, nan
+from math import inf, nan
 from struct import Struct
 
 import numpy as np
@@ -12,7 +12,7 @@ from vifit_ros.core.buffer import MAX_ROWS
 from vifit_ros.core.compiled import compiled
 from vifit_ros.core.config import Config
 from vifit_ros.core.dead_reckoning import DeadReckoning
-from vifit_ros.core.inputs import SAME_TIME_S, ImuSample, MagSample, PhoneSample
+from vifit_ros.core.inputs import SAME_TIME_S, ImuSample, MagSample, PhoneSample, RangeSample
 
 STEP_BACK_S = 1.0  # A stamp that falls by more than this belongs to a new run.
 LATEST_STAMP_S = 1e11
@@ -86,25 +86,26 @@ class Phone:
             self.last_t = t
         elif t < self.first_t:
             self.first_t = t
-        if isinstance(sample, ImuSample):
+        if type(sample) is ImuSample:
             if t > stamps[IMU]:
                 stamps[IMU], (ax, ay, az), (gx, gy, gz) = t, sample[2], sample[3]
-                if 0 < hypot(ax, ay, az) < MAX_ACCEL and hypot(gx, gy, gz) < MAX_GYRO:
+                force, turn = ax * ax + ay * ay + az * az, gx * gx + gy * gy + gz * gz
+                if 0.0 < force < MAX_ACCEL * MAX_ACCEL and turn < MAX_GYRO * MAX_GYRO:
                     if not self._used[IMU]:  # Switched off, but still a sign of life.
                         self._heard_t = t
                     elif len(self._inertial) < MOST_INERTIAL:
                         self._inertial += INERTIAL.pack(t, ax, ay, az, gx, gy, gz)
                     return
                 fault = "dropped: impossible samples"
-        elif isinstance(sample, MagSample):
+        elif type(sample) is MagSample:
             if t > stamps[MAG]:
                 stamps[MAG], (x, y, z) = t, sample[2]
-                if hypot(x, y, z) < MAX_FIELD_UT:
+                if x * x + y * y + z * z < MAX_FIELD_UT * MAX_FIELD_UT:
                     if self._used[MAG] and len(self._fields) < MOST_FIELD:
                         self._fields += FIELD.pack(t, x, y, z)
                     return
                 fault = "dropped: impossible samples"
-        elif t > stamps[FTM]:
+        elif isinstance(sample, RangeSample) and t > stamps[FTM]:
             stamps[FTM], fault = t, "failed ranges"
             if RANGES_M[0] < sample.range_m < RANGES_M[1]:
                 if self._used[FTM]:
