@@ -30,7 +30,7 @@ def shown(value: Any) -> str:
 def allowed(schema: Mapping[str, Any]) -> str:
     schema = {**schema, **schema.get("anyOf", [{}])[0]}
     if (low := schema.get("minimum")) is not None and (high := schema.get("maximum")) is not None:
-        return f"±{high:g}" if low == -high else f"{low:g}…{high:g}"
+        return f"±{high:g}" if low == -high else f"{low:.10g}…{high:.10g}"
     bounds = [f"{sign}{schema[key]:g}" for key, sign in BOUNDS.items() if key in schema]
     return ", ".join([f"`{choice}`" for choice in schema.get("enum", [])] + bounds)
 
@@ -41,10 +41,9 @@ def table(kind: type[Settings], presets: Mapping[str, Mapping[str, Any]]) -> str
     for name, default in kind().model_dump(mode="json").items():
         others = [f"{preset}: {shown(v[name])}" for preset, v in presets.items() if name in v]
         meaning = schemas[name]["description"].replace("|", "\\|")
-        rows.append(
-            [f"`{name}`", "<br>".join([shown(default), *others]), allowed(schemas[name]), meaning]
-        )
-    return markdown_table(["Parameter", "Default", "Allowed", "Meaning"], rows) + "\n"
+        label = "<br>".join(filter(None, [f"`{name}`", allowed(schemas[name])]))
+        rows.append([label, "<br>".join([shown(default), *others]), meaning])
+    return markdown_table(["Parameter and range", "Default", "Meaning"], rows) + "\n"
 
 
 def regenerated(page: str) -> str:

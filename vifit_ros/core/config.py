@@ -10,27 +10,26 @@ from reckoning_common.settings import Device, Settings
 class Config(Settings):
     """Settings of a Reconstructor. The defaults need no calibration."""
 
-    model: str = Field("", description="Model file. Empty: the shipped model.")
+    model: str = Field("", description="Model file; empty for the shipped one.")
     device: Device = Field(
         "auto",
-        description="Where the network runs. auto: on a GPU if that proves right and quicker.",
+        description="Where the network runs and trains.",
     )
 
     camera_rate: float = Field(
         0.0,
         ge=0,
         le=60,
-        description="Frames a second to put out. 0: the rate of the recording, of camera_info "
-        "or of the detections; 10 if only detections come, and less than 2.5 times a second.",
+        description="Of the output, Hz. 0: that of camera_info or the detections; 10 if those "
+        "are under 2.5 Hz.",
     )
     image_width: int = Field(
         0,
         ge=0,
         le=16384,
-        description="Pixels. 0: from camera_info, else the smallest common size that holds "
-        "the boxes, but for a few strays, from 640x480 up.",
+        description="Pixels. 0: from camera_info, else guessed from the boxes.",
     )
-    image_height: int = Field(0, ge=0, le=16384, description="Pixels. 0: as for image_width.")
+    image_height: int = Field(0, ge=0, le=16384, description="Likewise.")
     focal_length: float = Field(
         0.0, ge=0, le=50000, description="Pixels. 0: from camera_info, else estimated."
     )
@@ -45,83 +44,75 @@ class Config(Settings):
     )
     access_point_xyz: tuple[float, float, float] = Field(
         (0.0, 0.0, 0.0),
-        description="The FTM responder's place in metres. From the camera, it is in level axes: "
-        "x where the camera faces, y left, z up.",
+        description="The FTM responder's place in access_point_frame, m.",
     )
     access_point_frame: Literal["camera", "fixed"] = Field(
         "camera",
-        description="What access_point_xyz is measured from. camera: it goes where the camera "
-        "goes. fixed: it stands still in the frame of the camera's poses, z above the ground.",
+        description="camera: level axes that go with it, x forward, z up. fixed: odom_frame, "
+        "with z from the ground.",
     )
 
     use_imu: bool = Field(True, description="Use accelerometers and gyroscopes.")
     use_compass: bool = Field(True, description="Use magnetometers.")
     use_ftm: bool = Field(True, description="Use Wi-Fi ranges.")
-    use_depth: bool = Field(True, description="Use the depth of detections that have one.")
+    use_depth: bool = Field(True, description="Use the detections' depth.")
 
-    associate: bool = Field(
-        True, description="Match track ids that name no phone to phones, by motion and range."
-    )
-    bind_probability: float = Field(
-        0.98, gt=0.5, lt=1, description="How sure a match must be before it is used."
-    )
+    associate: bool = Field(True, description="Bind tracks to phones by motion and range.")
+    bind_probability: float = Field(0.98, gt=0.5, lt=1, description="How sure a binding must be.")
 
     max_wait: float = Field(
         1.0,
         ge=0,
         le=10,
-        description="A frame waits for its detections as long as the detector has lately taken, "
-        "but at most this many seconds. Later ones still correct the frames that follow.",
+        description="Longest wait for a slow detector, s. Later detections still correct the "
+        "following frames.",
     )
     reorder_window: float = Field(
         0.0,
         ge=0,
         le=10,
-        description="Seconds that every frame, real ones too, waits for input that comes out of "
-        "order, as in a fast replay.",
+        description="Wait of every frame for input that is out of order, s.",
     )
     smoothing_delay: float = Field(
         0.0,
         ge=0,
         le=30,
-        description="Seconds to hold each frame back so that later detections can refine it. "
-        "Set it to the time between real frames. 0: causal.",
+        description="Hold frames back for later detections to refine, s.",
     )
     clock_tolerance: float = Field(
         0.75,
         ge=0,
-        description="A phone whose freshest stamps are within this many seconds of their "
-        "arrival (batches may be 1.25 s older) is on the camera's clock. Any other gets an "
-        "estimated offset.",
+        description="A phone's stamps this near their arrival are trusted, s; batches may be "
+        "1.25 s older. Others get an estimated offset.",
     )
     phone_timeout: float = Field(
-        2.0, gt=0, le=60, description="Seconds of silence from a phone that end its track."
+        2.0, gt=0, le=60, description="A phone's silence that ends its track, s."
     )
     max_position_sigma: float = Field(
         5.0,
         gt=0,
         le=100,
-        description="Metres of uncertainty, one sigma, that end a track if gained while unseen.",
+        description="Deviation gained while unseen that ends a track, m.",
     )
     max_prediction: float = Field(
         3.5,
         ge=0,
         le=30,
-        description="Seconds for which someone with no phone is filled from their own motion; "
-        "half as long once a real frame lacks them. 0: never.",
+        description="How long someone with no phone is filled, s; half that once a real frame "
+        "lacks them.",
     )
     max_phones: int = Field(
-        128, ge=1, le=1024, description="Phones followed at once; more are counted and ignored."
+        128, ge=1, le=1024, description="Phones followed at once; more are ignored."
     )
 
     request_iou: float = Field(
         0.5,
         ge=0,
         le=1,
-        description="Ask for a frame when a box's expected IoU is about to fall under this.",
+        description="Request a frame before a box's expected IoU falls to this.",
     )
     search_interval: float = Field(
         3.0,
         ge=0.5,
-        description="Seconds between requests while a phone is heard but its owner is not seen.",
+        description="Time between requests for a phone's unseen owner, s.",
     )

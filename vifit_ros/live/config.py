@@ -13,13 +13,11 @@ class NodeConfig(MessageConfig):
 
     detections_type: Literal["vision_msgs", "yolo_msgs"] = Field(
         "vision_msgs",
-        description="vision_msgs: `detections` is a Detection2DArray. yolo_msgs: it is the "
-        "DetectionArray of yolo_ros.",
+        description="A Detection2DArray, or yolo_ros's DetectionArray.",
     )
     reliable_input: bool = Field(
         False,
-        description="Subscribe reliably, so that a replay loses nothing at any rate. "
-        "Best-effort publishers then go unheard.",
+        description="Subscribe reliably, for lossless replay; needs reliable publishers.",
     )
     overlay_size: int = Field(
         1280, ge=160, le=4096, description="Pixels along the overlay's longer side, at most."
@@ -31,12 +29,10 @@ class GateConfig(Settings):
 
     message_type: str = Field(
         "sensor_msgs/msg/Image",
-        description="The type of `frames`: any, such as "
-        "sensor_msgs/msg/CompressedImage or vision_msgs/msg/Detection2DArray.",
+        description="Any type of `frames`, such as vision_msgs/msg/Detection2DArray.",
     )
     max_interval: float = Field(
         0.0,
         ge=0,
-        description="Forward a frame unasked after this many seconds without one, so that people "
-        "with no phone are seen too. 0: never.",
+        description="Also forward a frame after this many seconds without one. 0: never.",
     )

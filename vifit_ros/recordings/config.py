@@ -10,20 +10,18 @@ class MessageConfig(Config):
 
     person_classes: tuple[str, ...] = Field(
         ("person", "pedestrian", "human", "0", ""),
-        description="The class ids, in any letter case, of detections that are people. "
-        "Other detections only pass through.",
+        description="Class ids of people, in any letter case.",
     )
     ftm_responder: str = Field(
         "",
-        description="The responder whose ranges are used. Empty: the only one; if there are "
-        "several, ranges go unused until it is named.",
+        description="The responder whose ranges are used; needed if there are several.",
     )
     ground_frames: tuple[str, ...] = Field(
         ("ground", "base_footprint", "map", "world", "odom"),
-        description="TF frames whose plane z = 0 is the ground. The first that TF joins to the "
-        "optical frame gives the camera's mount. On a robot, odom_frame's child also serves.",
+        description="TF frames on the ground. The first that is joined to the camera gives its "
+        "mount.",
     )
     odom_frame: str = Field(
         "odom",
-        description="The fixed frame in which a moving camera's people are followed.",
+        description="Where a moving camera's people are followed.",
     )
