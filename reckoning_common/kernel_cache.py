@@ -30,7 +30,21 @@ class _InstalledLocator(_InTree):
         """It is only read."""
 
 
-class _InstalledImpl(CompileResultCacheImpl):
+class _LeanImpl(CompileResultCacheImpl):
+    def rebuild(self, context: Any, payload: Any) -> Any:
+        codegen = context.codegen()
+        codegen.unserialize_library = partial(_load_machine_code, codegen)
+        try:
+            return super().rebuild(context, payload)
+        finally:
+            del codegen.unserialize_library
+
+
+class _WritableCache(FunctionCache):
+    _impl_class = _LeanImpl
+
+
+class _InstalledImpl(_LeanImpl):
     _locator_classes = (_InstalledLocator,)
 
 
@@ -47,10 +61,17 @@ def _declare_runtime() -> None:
         add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
-def _pack_bitcode(library: Any) -> None:
-    """Parsed, it takes 15 times the memory, and only compiling a caller of the kernel needs it."""
-    bitcode, library._shared_module = library._shared_module.as_bitcode(), None
+def _load_machine_code(codegen: Any, stored: Any) -> Any:
+    """numba would also parse the bitcode, at 15 times its size. Only a new caller needs that."""
+    name, _, (machine_code, bitcode) = stored
+    library = codegen.create_library(name)
+    library.enable_object_caching()
+    library._set_compiled_object(machine_code)
+    library._finalize_final_module()
+    # numba's own would look for the name among those of the bitcode.
+    library.get_pointer_to_function = codegen._engine.get_function_address
     library._get_module_for_linking = cache(partial(parse_bitcode, bitcode))
+    return library
 
 
 class _BestEffortCache(NullCache):
@@ -59,7 +80,7 @@ class _BestEffortCache(NullCache):
     def __init__(self, function: Any) -> None:
         self._writable = NullCache()
         with suppress(RuntimeError):
-            self._writable = FunctionCache(function)
+            self._writable = _WritableCache(function)
         self._installed = NullCache() if config.CACHE_DIR else _InstalledCache(function)
 
     @property
@@ -72,7 +93,6 @@ class _BestEffortCache(NullCache):
         for place in (self._writable, self._installed):
             with suppress(Exception):  # Unpickling a damaged file can raise anything.
                 if (compiled := place._load_overload(signature, context)) is not None:
-                    _pack_bitcode(compiled.library)
                     return compiled
         return None
 
