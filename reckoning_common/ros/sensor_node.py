@@ -13,6 +13,7 @@ from time import sleep, time_ns
 from typing import Any
 
 from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.serialization import deserialize_message
 from rclpy.subscription import Subscription
 
 from reckoning_common.ros.parameters import SettingsNode
@@ -21,15 +22,19 @@ from reckoning_common.ros.spin import log_failure
 PATIENCE_S = 0.1  # Once the sensor has been silent for this long, every topic wakes the node.
 _PATIENCE_NS = round(PATIENCE_S * 1e9)
 
-Taken = tuple[Any, dict[str, int]]  # a message, and what the middleware knows of it
+Taken = tuple[bytes, dict[str, int]]  # a message, and what the middleware knows of it
 
 
 class _Reader:
     """Takes a subscription's messages, each with the time at which it arrived."""
 
     def __init__(self, subscription: Subscription) -> None:
-        self.handle, self.callback = subscription.handle, subscription.callback
-        self.take = partial(self.handle.take_message, subscription.msg_type, subscription.raw)
+        kind, callback = subscription.msg_type, subscription.callback
+        self.handle, self.callback = subscription.handle, callback
+        # Always as bytes, or rclpy builds a message even to find that none has come.
+        self.take = partial(self.handle.take_message, kind, True)
+        if not subscription.raw:
+            self.callback = lambda data: callback(deserialize_message(data, kind))
         self.held: Taken | None = None
 
     def deliver(self, taken: Taken | None, until_ns: float) -> None:

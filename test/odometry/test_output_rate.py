@@ -27,12 +27,14 @@ def test_a_gap_brings_no_burst_and_a_step_back_no_silence():
 
 
 def test_samples_gather_only_in_real_time_and_never_past_the_next_output():
-    def spare_s(replaying=False, **settings):
+    def spare_s(replaying=False, imu_hz=1000, **settings):
         rate = OutputRate(Config(**settings), replaying)
         rate.admits(5.0)
+        rate.admits(5.0 + 1 / imu_hz)
         return rate.spare_s()
 
     assert 0 < spare_s(frequency=20) < 0.025
     assert spare_s(frequency=1, sensor_timeout=0.05) < 0.05
     assert spare_s() == spare_s(True, frequency=20) == 0
     assert spare_s(frequency=20, reliable_input=True) == 0
+    assert spare_s(imu_hz=100, frequency=50) == 0, "a nap would spare no wake-up"
