@@ -79,12 +79,13 @@ class OdometryNode(SensorNode):
         self._imu_frame: str | None = None
         self._estimated = self._published = self._loops = 0
         self._sample: ImuSample = ((0, 0), (0.0,))
-        self._sample_before = self._sample
+        self._sample_before: ImuSample = self._sample
         self._rate = OutputRate(config, self.get_parameter("use_sim_time").value)
         self._reported: Counter[str] = Counter()
 
         output = qos.REPLAY_OUTPUT if config.reliable_input else qos.OUTPUT
         self._odom = self.create_publisher(Odometry, "odom", output)
+        self._send_odom = self._odom.handle.publish_raw
         self._write = OdometryWriter(config.odom_frame, config.base_link_frame)
         self._transforms = Transforms(self, config, in_turn(self._apply_tree))
         self._trails = [Trail(self, "path", config.odom_frame)]
@@ -115,8 +116,6 @@ class OdometryNode(SensorNode):
         self.read_with(self._imu.subscription, self._rate.spare_s)
 
     def _make_estimator(self, compiling: Notice) -> "Estimator":
-        # numba imports coverage.py, 4 MB, wherever it is installed, and colcon installs it.
-        sys.modules.setdefault("coverage", None)  # type: ignore[arg-type]
         # Imported here, in the backlog's thread, so that the node is already listening.
         from formerreckoning_ros.core.estimator import Estimator
         from reckoning_common.kernel_cache import from_cache
@@ -154,7 +153,7 @@ class OdometryNode(SensorNode):
             self._transforms.choose_child_frame()
             self._transforms.publish(stamp, estimate[POSE_BYTES])
         else:
-            self._odom.publish(self._write(stamp, estimate))
+            self._send_odom(self._write(stamp, estimate))
 
     def _take_imu(self, data: bytes) -> None:
         if (sample := self._intake.take(data)) is None:
@@ -186,7 +185,7 @@ class OdometryNode(SensorNode):
         # Where the start pose went out, time must not go back.
         answered = t <= self._start_pose.until_s and self._backlog.holding
         if self._config.publish_tf or not answered:
-            self._odom.handle.publish_raw(self._write(stamp, estimate))
+            self._send_odom(self._write(stamp, estimate))
         if not answered:
             self._transforms.publish(stamp, estimate[POSE_BYTES])
         self._published += 1

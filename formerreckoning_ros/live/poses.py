@@ -1,12 +1,21 @@
 """Chaining poses at the IMU's rate, which scipy is too slow for."""
 
-from reckoning_common.vectors import add, compose, from_rpy, quaternion, rotate, vector
+from collections.abc import Callable
 
-Pose = tuple[float, ...]  # position, then quaternion
+import numpy as np
+
+from formerreckoning_ros.live.messages import POSE
+from reckoning_common.frames import rpy_of
+from reckoning_common.vectors import compose, from_rpy, rotate
 
 
-def chain(a_from_b: Pose, b_from_c: tuple[float, ...]) -> Pose:
-    """Return the pose of c in a. `b_from_c` is a position, then roll, pitch and yaw."""
-    turn = quaternion(a_from_b[3:])
-    position = add(vector(a_from_b, 0), rotate(turn, vector(b_from_c, 0)), 1.0)
-    return position + compose(turn, from_rpy(b_from_c[3], b_from_c[4], b_from_c[5]))
+def followed_by(b_from_c: np.ndarray) -> Callable[[bytes], bytes]:
+    """Return what turns the serialized pose of b into that of c. `b_from_c` is a 4x4 matrix."""
+    offset, turn = tuple(b_from_c[:3, 3].tolist()), from_rpy(*rpy_of(b_from_c))
+
+    def chain(pose: bytes) -> bytes:
+        x, y, z, qx, qy, qz, qw = POSE.unpack(pose)
+        dx, dy, dz = rotate((qx, qy, qz, qw), offset)
+        return POSE.pack(x + dx, y + dy, z + dz, *compose((qx, qy, qz, qw), turn))
+
+    return chain

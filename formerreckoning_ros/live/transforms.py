@@ -12,8 +12,8 @@ from tf2_msgs.msg import TFMessage
 from formerreckoning_ros.core.config import Config
 from formerreckoning_ros.core.estimate import Mount
 from formerreckoning_ros.core.tf_mount import mount_advice, mount_from_tree
-from formerreckoning_ros.live.messages import POSE, Stamp, TransformWriter
-from reckoning_common.frames import FrameTree, rpy_of
+from formerreckoning_ros.live.messages import Stamp, TransformWriter
+from reckoning_common.frames import FrameTree
 from reckoning_common.ros import qos
 
 # Reading /tf all the time would double the node's cost, so it is sampled: whenever the number of
@@ -106,8 +106,7 @@ class Transforms:
         if len(chain) > 1 and (pose := self._tree.lookup(chain[0], chain[-1])) is not None:
             from formerreckoning_ros.live import poses  # numba, which is loaded by now
 
-            step = (*pose[:3, 3].tolist(), *rpy_of(pose))
-            self._to_child = lambda base: POSE.pack(*poses.chain(POSE.unpack(base), step))
+            self._to_child = poses.followed_by(pose)
 
     def _fixed_chain(self) -> list[str]:
         """base_link and its fixed parents, upwards, short of odom."""

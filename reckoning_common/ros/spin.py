@@ -22,6 +22,8 @@ from reckoning_common.errors import ReckoningError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 STOP_POLL_S = 0.5  # The longest that a signal waits to be noticed when no message arrives.
+# numba and ROS's messages import these where they can, at 7 MB, and do without them otherwise.
+UNUSED_MODULES = ("coverage", "rosidl_generator_py.generate_py_impl")
 
 
 def cheapest_executor(context: Context | None = None) -> Executor:
@@ -86,6 +88,8 @@ def run_node(make_node: Callable[[], Node]) -> int:
     other failure in a callback is logged and the node carries on: a robot depends on it.
     """
     stop, status = _Stop(), 1
+    for name in UNUSED_MODULES:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
     @atexit.register
     def leave_threads_be() -> None:

@@ -33,6 +33,10 @@ class Spans:
         self._begin()
         self._foresee(np.empty((0, IMU_WIDTH)))  # loads the compiled code
 
+    def _begin(self) -> None:
+        self._memory, self._place, self._steps[:] = self._runner.blank_inputs()[1:], 0, 0.0
+        self._answers: list[list[float]] = []
+
     def answer(self, upcoming: np.ndarray) -> list[float] | None:
         """Answer the step that has ended; None, with the memory wiped, if that is not finite.
 
@@ -53,10 +57,6 @@ class Spans:
         if self._place == len(self._answers):
             self._memory, self._answers, self._place = self._next_memory, [], 0
         return answer
-
-    def _begin(self) -> None:
-        self._memory, self._place, self._steps[:] = self._runner.blank_inputs()[1:], 0, 0.0
-        self._answers: list[list[float]] = []
 
     def _foresee(self, upcoming: np.ndarray) -> None:
         for copy, original in self._copies:
