@@ -1,9 +1,12 @@
 """Hold inputs, in the order they came, while a node's kernels are being loaded or compiled."""
 
+import gc
 import sys
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
+from ctypes import CDLL
 from threading import Thread
 from typing import Any
 
@@ -20,6 +23,14 @@ SWITCH_INTERVAL_S = 1e-4
 
 Handler = Callable[[Any], None]
 Notice = Callable[[bool], None]
+
+
+def _tidy_memory() -> None:
+    """Give back what loading has left, and spare later collections the walk over what stays."""
+    gc.collect()
+    gc.freeze()
+    with suppress(AttributeError):  # Only glibc has it.
+        CDLL(None).malloc_trim(0)
 
 
 class Backlog:
@@ -79,7 +90,9 @@ class Backlog:
         usual_s = sys.getswitchinterval()
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         try:
-            self._prepared.set_result(prepare(self._note_compiling))
+            prepared = prepare(self._note_compiling)
+            _tidy_memory()
+            self._prepared.set_result(prepared)
         except Exception as error:
             self._prepared.set_exception(error)
         sys.setswitchinterval(usual_s)
