@@ -1,6 +1,7 @@
 """Replay walkers through the live ViFiT node, print the IoU and animate it: scripts/demo."""
 
 import math
+from collections.abc import Container
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -103,10 +104,11 @@ def _through_the_node(
             wait_until(lambda: reached(last_t - 0.5 / settings["camera_rate"]), "the last frame")
     print(f"{played.sent['/detections']} frames in, {len(heard)} frames out, over DDS")
     requests = {stamp_seconds(header.stamp) for header in asked}
-    return [_frame(message, requests) for message in heard]
+    return [frame_of(message, requests) for message in heard]
 
 
-def _frame(message: Any, requests: set[float]) -> Frame:
+def frame_of(message: Any, requests: Container[float] = ()) -> Frame:
+    """Read a TrackArray, given the stamps at which a frame was asked for."""
     tracks = []
     for place, each in enumerate(message.tracks):
         box = (each.center_x, each.center_y, each.size_x, each.size_y, each.depth or math.nan)

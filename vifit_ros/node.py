@@ -28,6 +28,8 @@ from vifit_ros.core.inputs import CameraFrame, Input
 from vifit_ros.core.outputs import Frame
 from vifit_ros.live.config import NodeConfig
 from vifit_ros.live.display import Display
+from vifit_ros.live.ground import Ground
+from vifit_ros.live.people import People
 from vifit_ros.live.phone_input import PhoneInput
 from vifit_ros.live.silence import PERIOD_S, Silence
 from vifit_ros.recordings import message_types as types
@@ -66,7 +68,8 @@ class VifitNode(SettingsNode):
         self._filled = self.create_publisher(Detection2DArray, "detections_filled", qos.OUTPUT)
         self._tracks = self.create_publisher(TrackArray, "tracks", qos.OUTPUT)
         self._requests = self.create_publisher(Header, "frame_request", qos.LATEST)
-        self._display = Display(self, config)
+        ground = Ground(self, config.odom_frame)
+        self._display, self._people = Display(self, config, ground), People(self, config, ground)
         self._backlog = Backlog(self, self._make_reconstructor, self._begin)
         self._set_rate = self._backlog.in_turn(lambda hz: self._reconstructor.set_camera_rate(hz))
         self._add = self._backlog.in_turn(self._add_now)
@@ -185,6 +188,8 @@ class VifitNode(SettingsNode):
                 self._tracks.publish(track_array(frame, head))
             self._counts["frames out"] += not frame.late
             self._counts["boxes reconstructed"] += sum(not track.seen for track in frame.tracks)
+            if not frame.late and self._people.wanted():
+                self._people.publish(frame, self._reconstructor.camera, head)
             if not frame.late and self._display.wanted():
                 self._display.show(frame, self._reconstructor.camera, head)
 
@@ -199,7 +204,7 @@ class VifitNode(SettingsNode):
         health = Health(warnings=self._intake.warnings() + self._backlog.complaint())
         health.warnings += filter(None, [self._display.warning])
         if silence := self._imu.silence():
-            health.warnings.append(f"no phone is heard, so nothing is filled: {silence}")
+            health.warnings.append(f"no phone is heard, so people are only predicted: {silence}")
         if silence := self._detections.silence():
             complaints = health.warnings if self._detections.between_replays() else health.errors
             complaints.append(f"no boxes to start from: {silence}")

@@ -51,16 +51,14 @@ def odometry(
     topics = {"imu": values["imu_topic"], "cmd_vel": values["command_topic"], **output}
     if values["wheel_topic"]:
         topics["wheel/odom"] = values["wheel_topic"]
-    return [
-        node("odom_node", values, parameters, topics),
-        *rviz(_view(parameters), values, parameters, output),
-    ]
-
-
-def _view(parameters: Mapping[str, Any]) -> str:
-    """The RViz config at the vehicle's scale, and in its frames."""
     is_robot = str(parameters.get("preset", "robot")).lower() == "robot"
-    path = share("config", "odom.rviz" if is_robot else "odom_car.rviz")
+    view = view_in_frames("odom.rviz" if is_robot else "odom_car.rviz", parameters)
+    return [node("odom_node", values, parameters, topics), *rviz(view, values, parameters, output)]
+
+
+def view_in_frames(name: str, parameters: Mapping[str, Any]) -> str:
+    """An RViz config of config/, in the frames of the node with these parameters."""
+    path = share("config", name)
     if not {"odom_frame", "base_link_frame"} & set(parameters):
         return path
     config = yaml.safe_load(Path(path).read_text())

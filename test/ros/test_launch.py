@@ -103,6 +103,22 @@ def test_with_nav2_the_shipped_settings_stay_and_arguments_win(tmp_path):
     assert found == [True, 1.5, "base"]
 
 
+@needs("nav2_bringup")
+def test_in_a_namespace_the_suite_shares_one_tree_and_nav2_hears_of_its_people(tmp_path):
+    (tmp_path / "mine.yaml").write_text("odom_node: {ros__parameters: {odom_frame: wheels}}")
+    arguments = ("suite.launch.py", "namespace:=r1", f"params_file:={tmp_path}/mine.yaml")
+    with open_probe("/r1") as probe, launched("formerreckoning_ros", *arguments):
+
+        def readers(topic):
+            return {each.node_name for each in probe.get_subscriptions_info_by_topic(topic)}
+
+        wait_until(lambda: "collision_monitor" in readers("/r1/vifit/people"), "Nav2")
+        wait_until(lambda: "vifit_node" in readers("/r1/tf"), "the ViFiT node")
+        assert not readers("/tf")
+        found = parameters(probe, "vifit/vifit_node", "odom_frame", "people_radius")
+    assert found == ["wheels", 1.0]
+
+
 def test_nav2_s_file_in_the_wrong_argument_is_refused(tmp_path):
     (tmp_path / "nav2.yaml").write_text("amcl: {ros__parameters: {alpha1: 0.2}}")
     with launched(

@@ -254,3 +254,12 @@ def test_seen_boxes_are_solid_and_reconstructed_ones_dashed(index, least, most):
     pixels = np.asarray(draw_overlay(frame, Camera((640, 480))))
     assert least <= (pixels[145:255, 280] == colour_of("ann")).all(axis=1).mean() <= most
     assert tuple(pixels[240, 300]) == BLANK
+
+
+def test_a_box_filled_with_no_phone_is_dotted_and_grey():
+    def strokes(phone):
+        frame = Frame(5, [FILLED._replace(phone=phone)], False, False)
+        edge = np.asarray(draw_overlay(frame, Camera((640, 480))))[145:255, 280]
+        return np.count_nonzero(np.diff((edge == colour_of(phone)).all(axis=1)))
+
+    assert strokes("") > 2 * strokes("ann") > 0

@@ -17,7 +17,15 @@ FRAME_TYPES = (
     "sensor_msgs/msg/CompressedImage",
 )
 # Recorded beside the inputs, they would be mixed with what the node now makes of them.
-OUTPUTS = ("detections_filled", "tracks", "frame_request", "overlay", "markers")
+OUTPUTS = (
+    "detections_filled",
+    "tracks",
+    "frame_request",
+    "overlay",
+    "markers",
+    "people",
+    "clearing",
+)
 
 
 def play_recording(

@@ -1,4 +1,4 @@
-"""One frame as a picture: seen boxes solid, reconstructed ones dashed."""
+"""One frame as a picture: seen boxes solid, those from a phone dashed, predicted ones dotted."""
 
 import math
 from functools import cache
@@ -25,7 +25,8 @@ PALETTE = (
 )
 NO_PHONE = (190, 190, 190)
 BLANK, INK, PAPER = (28, 32, 40), (0, 0, 0), (235, 235, 235)
-DASH_PX, LINE_PX, TEXT_PX = 9, 3, 17
+DASH_PX, DOT_PX, LINE_PX, TEXT_PX = 9, 3, 3, 17
+KEY = "solid: seen   dashed: from the phone   dotted: predicted   ring: the centre's 95 % region"
 LONGEST_LABEL = 24
 
 
@@ -51,35 +52,35 @@ def draw_overlay(
     near = [t for t in frame.tracks if abs(t.x) + abs(t.y) + abs(t.width) + abs(t.height) < 1e5]
     for track in near:
         box = (track.x * scale, track.y * scale, track.width * scale, track.height * scale)
-        draw_box(draw, box, colour_of(track.phone), dashed=not track.seen)
+        dash_px = 0 if track.seen else DASH_PX if track.phone else DOT_PX
+        _draw_box(draw, box, colour_of(track.phone), dash_px)
         if not track.seen:
             _draw_region(draw, track, scale)
     state = "frame received" if frame.real else "no frame"
-    key = "solid: seen   dashed: from the phone, with its centre's 95 % region and time unseen"
     plates: list[Plate] = []
     _draw_label(
         picture, state + (", asking for one" if frame.request else ""), (0, 0), PAPER, plates
     )
-    _draw_label(picture, key, (0, size[1]), PAPER, plates)
+    _draw_label(picture, KEY, (0, size[1]), PAPER, plates)
     for track in sorted(near, key=lambda each: (each.phone, each.id)):
         label = (track.phone or track.id)[:LONGEST_LABEL]
         if not track.seen:
-            label += f"  {track.unseen_s:.1f} s"
+            label += f"  {'unseen' if track.phone else 'predicted'} {track.unseen_s:.1f} s"
         corner = ((track.x - track.width / 2) * scale, (track.y - track.height / 2) * scale)
         _draw_label(picture, label, corner, colour_of(track.phone), plates)
     return picture
 
 
-def draw_box(
-    draw: ImageDraw.ImageDraw, box: tuple[float, float, float, float], colour: Colour, dashed: bool
+def _draw_box(
+    draw: ImageDraw.ImageDraw, box: tuple[float, float, float, float], colour: Colour, dash_px: int
 ) -> None:
-    """Outline a box given as centre x, centre y, width and height."""
+    """Outline a box given as centre x, centre y, width and height; solid with dashes of 0."""
     x, y, width, height = box
     left, right, top, bottom = x - width / 2, x + width / 2, y - height / 2, y + height / 2
     corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
     for start, end in pairwise(corners):
         # An odd number of parts puts a dash on both corners.
-        parts = round(math.dist(start, end) / DASH_PX) | 1 if dashed else 1
+        parts = round(math.dist(start, end) / dash_px) | 1 if dash_px else 1
         points = np.linspace(start, end, parts + 1)
         for dash in points.reshape(-1, 4).tolist():
             draw.line(dash, colour, LINE_PX)

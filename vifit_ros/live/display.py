@@ -1,30 +1,29 @@
 """What RViz shows: the overlay image and the markers. Neither costs anything while unwatched."""
 
+import math
 from array import array
 from collections import deque
 from time import monotonic
 from typing import Any
 
-import numpy as np
 from builtin_interfaces.msg import Time
 from PIL import Image as Picture
 from rclpy.node import Node
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
-from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
 from reckoning_common.bags import stamp_seconds
 from reckoning_common.ros import qos
 from reckoning_common.ros.large_input import as_reliable_as_offered
 from vifit_ros.core.camera import Camera
+from vifit_ros.core.inputs import CameraPose
 from vifit_ros.core.outputs import Frame
 from vifit_ros.evaluation.overlay import draw_overlay
 from vifit_ros.live.config import NodeConfig
-from vifit_ros.live.frames import marker_frame
+from vifit_ros.live.ground import Ground
 from vifit_ros.live.markers import draw_markers
-from vifit_ros.recordings.camera_pose import camera_transform
 
 # For each sensor_msgs encoding, Pillow's mode and raw layout.
 LAYOUTS = {
@@ -38,20 +37,19 @@ LAYOUTS = {
 KEPT_IMAGES = 16
 # Drawing may take this share of the node's time; past it, frames go undrawn instead of late.
 LARGEST_SHARE = 0.3
+MOVED_M, TURNED_RAD = 0.1, 0.03  # Either shifts a person at 3 m by a fifth of their width.
 
 
 class Display:
-    """Publishes `overlay` and `markers`, and the transform that places the markers."""
+    """Publishes `overlay` and `markers`."""
 
-    def __init__(self, node: Node, config: NodeConfig) -> None:
-        self._node, self._config = node, config
+    def __init__(self, node: Node, config: NodeConfig, ground: Ground) -> None:
+        self._node, self._config, self._ground = node, config, ground
         self._overlay = node.create_publisher(Image, "overlay", qos.LATEST)
         self._markers = node.create_publisher(MarkerArray, "markers", qos.LATEST)
-        self._static = node.create_publisher(TFMessage, "/tf_static", qos.TF_STATIC)
-        self._ground_frame = marker_frame(node.get_namespace())
-        self._placed: tuple[str, np.ndarray] = ("", np.zeros(3))
         self._image_input: Subscription | None = None
         self._images: deque[Image] = deque(maxlen=KEPT_IMAGES)
+        self._shown: tuple[Image | None, CameraPose | None] = None, None
         self._rest_until = 0.0
         self.warning = ""
 
@@ -79,14 +77,11 @@ class Display:
         started = monotonic()
         stamp = Time(sec=head.stamp.sec, nanosec=head.stamp.nanosec)
         if self._markers.get_subscription_count():
-            self._place_ground(frame.t, camera, head.frame_id)
-            ground = Header(stamp=stamp, frame_id=self._ground_frame)
-            self._markers.publish(
-                draw_markers(frame, camera, self._config.access_point_xyz, ground)
-            )
+            ground = self._ground.header(frame, camera, head)
+            self._markers.publish(draw_markers(frame, camera, self._config, ground))
         if self._overlay.get_subscription_count():
             picture = draw_overlay(
-                frame, camera, self._background(frame.t), self._config.overlay_size
+                frame, camera, self._background(frame), self._config.overlay_size
             )
             image = Image(header=Header(stamp=stamp, frame_id=head.frame_id), encoding="rgb8")
             image.width, image.height, image.step = *picture.size, 3 * picture.width
@@ -94,19 +89,19 @@ class Display:
             self._overlay.publish(image)
         self._rest_until = started + (monotonic() - started) / LARGEST_SHARE
 
-    def _place_ground(self, t: float, camera: Camera, optical_frame: str) -> None:
-        pose = np.array([camera.height_m, camera.pitch_rad, camera.roll_rad])
-        if optical_frame != self._placed[0] or abs(pose - self._placed[1]).max() > 0.01:
-            self._placed = optical_frame, pose
-            transform = camera_transform(camera, t, self._ground_frame, optical_frame, inverse=True)
-            self._static.publish(transform)
+    def _background(self, frame: Frame) -> Picture.Image | None:
+        """Return the last image up to the frame's time, or else the oldest that is kept.
 
-    def _background(self, t: float) -> Picture.Image | None:
-        """Return the last image up to the frame's time, or else the oldest that is kept."""
-        earlier = [each for each in self._images if stamp_seconds(each.header.stamp) <= t + 1e-3]
+        Return none once the camera has moved on from there: the boxes would not fit it.
+        """
         if not self._images:
             return None
+        earlier = [i for i in self._images if stamp_seconds(i.header.stamp) <= frame.t + 1e-3]
         image, self.warning = earlier[-1] if earlier else self._images[0], ""
+        if image is not self._shown[0]:
+            self._shown = image, frame.pose
+        if _moved(self._shown[1], frame.pose):
+            return None
         try:
             mode, layout = LAYOUTS[image.encoding]
             size = (image.width, image.height)
@@ -120,3 +115,10 @@ class Display:
                 f"it reads {', '.join(LAYOUTS)}"
             )
             return None
+
+
+def _moved(before: CameraPose | None, now: CameraPose | None) -> bool:
+    if before is None or now is None:
+        return False
+    turn_rad = math.remainder(now.yaw_rad - before.yaw_rad, math.tau)
+    return math.hypot(now.x - before.x, now.y - before.y) > MOVED_M or abs(turn_rad) > TURNED_RAD

@@ -1,0 +1,1 @@
+"""No wheel has sensor_msgs_py. Only where ROS comes from the wheels, scripts/env adds this."""
