@@ -83,12 +83,12 @@ def crowd(what: str, together: bool) -> Row:
         open_probe() as probe,
         ThreadPoolExecutor(PHONES) as pool,
     ):
-        feed = Feed(probe, qos.SENSOR)
+        feed = Feed(probe, qos.BATCHES)  # A best-effort publisher would make the node read so.
         feed.await_node()
         began = perf_counter()
         for push in pushes[:PHONES]:
             push.body(0)
-        start_s = time() + 1 + 2 * DURATION_S * (perf_counter() - began)
+        start_s = time() + 3 + 2 * DURATION_S * (perf_counter() - began)
         due: list[tuple[float, bytes | CameraFrame]] = [(p.sent_s, p.body(start_s)) for p in pushes]
         due += [(frame.t, frame) for frame in frames if frame.detections is not None]
         before_s, posted = np.array([process_cpu_s(pid), process_cpu_s(node.pid)]), []

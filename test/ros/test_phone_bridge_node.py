@@ -58,10 +58,9 @@ def test_thirty_phones_that_push_at_one_moment_lose_nothing_on_the_way_into_vifi
             readers = vifit.probe.get_subscriptions_info_by_topic(
                 vifit.probe.resolve_topic_name(topic)
             )
-            return qos.BATCHES.reliability in [reader.qos_profile.reliability for reader in readers]
+            return [each.qos_profile.reliability for each in readers] == [qos.BATCHES.reliability]
 
         vifit.wait(lambda: counts() and reliable("imu") and reliable("imu/mag"), "the node")
-        vifit.settle()
         bodies = [body(android(0, 100), f"phone {k}") for k in range(PHONES)]
         assert set(pool.map(post, [url_of(bridge)] * PHONES, bodies)) == {(200, "ok\n")}
         all_of = {f"received: {topic}": str(100 * PHONES) for topic in ("imu", "imu/mag")}

@@ -9,11 +9,14 @@ from rclpy.subscription import Subscription
 from reckoning_common.ros import qos
 from reckoning_common.ros.diagnostics import InputWatch
 
+OVERLAP_S = 3  # Discovery may take two.
+BACKLOG_S = 10  # For this long after that, the new reader may repeat what the old one delivered.
+
 
 class PhoneInput(InputWatch):
     """Starts best-effort, which hears any publisher, and is reliable while all publishers are.
 
-    So that a change loses nothing, the old reader stays until the new one delivers.
+    So that a change loses nothing, the old reader stays for a while beside the new one.
     """
 
     def __init__(
@@ -27,9 +30,9 @@ class PhoneInput(InputWatch):
     ) -> None:
         self._node, self._handler = node, handler
         self._fixed = profile.reliability == ReliabilityPolicy.RELIABLE
-        self._readers: dict[ReliabilityPolicy, Subscription] = {}
-        self._delivering: set[ReliabilityPolicy] = set()
-        self._taken: set[bytes] | None = None  # While a message may come twice.
+        self._old: Subscription | None = None
+        self._new_delivers, self._age_s = False, 0
+        self._taken: set[bytes] = set()  # From one reader; the other may yet deliver them.
         super().__init__(node, self._open(kind, topic, profile), timeout_s)
 
     def follow_publishers(self) -> None:
@@ -37,28 +40,32 @@ class PhoneInput(InputWatch):
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         offers = {publisher.qos_profile.reliability for publisher in publishers}
         profile = qos.BATCHES if offers == {ReliabilityPolicy.RELIABLE} else qos.SENSOR
-        wanted, reader = profile.reliability, self.subscription
-        if self._fixed or (len(self._readers) == 1 and wanted in self._readers):
-            self._taken = None
-        elif wanted not in self._readers:
-            self._open(reader.msg_type, reader.topic, profile)
-            self._taken = self._taken or set()
-        elif wanted in self._delivering:
-            self.subscription = self._readers.pop(wanted)
-            self._node.destroy_subscription(self._readers.popitem()[1])
-            self._readers[wanted] = self.subscription
-        self._delivering.clear()
+        reader = self.subscription
+        self._age_s += 1
+        if not self._fixed and profile.reliability != reader.qos_profile.reliability:
+            self.subscription = self._old or self._open(reader.msg_type, reader.topic, profile)
+            self._old, self._new_delivers, self._age_s = reader, False, 0
+        elif self._old is None:
+            if self._age_s >= BACKLOG_S:
+                self._taken.clear()
+        elif self._age_s >= OVERLAP_S and (self._new_delivers or not self._taken):
+            self._node.destroy_subscription(self._old)
+            self._old, self._age_s = None, 0
 
     def _open(self, kind: type, topic: str, profile: QoSProfile) -> Subscription:
         def take(data: bytes) -> None:
-            self._delivering.add(profile.reliability)
-            if self._taken is not None:
-                if data in self._taken:
-                    return
+            if self._old is not None:
+                if reader is not self._old:
+                    self._new_delivers = True
+                elif self._new_delivers and profile.reliability != ReliabilityPolicy.RELIABLE:
+                    return  # It would skip ahead of messages that the reliable one still brings.
+            if self._taken and data in self._taken:
+                self._taken.remove(data)
+                return
+            if self._old is not None:
                 self._taken.add(data)
             self.heard()
             self._handler(data)
 
         reader = self._node.create_subscription(kind, topic, take, profile, raw=True)
-        self._readers[profile.reliability] = reader
         return reader
