@@ -20,6 +20,7 @@ from vifit_feed import CAMERA, PATIENT, Feed, stamp, walkers
 from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
+from formerreckoning_ros.msg import Track
 from reckoning_common.frames import FrameTree
 from reckoning_common.ros import qos
 from reckoning_common.ros.processes import executable
@@ -87,20 +88,24 @@ def edit_frames(inputs, edit):
     ]
 
 
-def test_real_boxes_pass_through_and_only_a_hidden_phone_owner_is_filled(feed):
+def test_real_boxes_pass_through_and_hidden_people_are_filled_and_marked(feed):
     def hide(frame):
         hidden = {"phone_2", *(("phone_0", "stranger") if 102 < frame.t < 103.01 else ())}
         people = [*frame.detections, Detection("stranger", 900.0, 300.0, 50.0, 130.0)]
         return [each for each in people if each.id not in hidden]
 
+    hidden_pair = {
+        ("phone_0", "phone_0", Track.SOURCE_RECONSTRUCTED),
+        ("stranger", "", Track.SOURCE_PREDICTED),
+    }
     inputs = edit_frames(walkers(4), hide)
     frames = run(feed, inputs, 103.9)
     sent = [item for item in inputs if isinstance(item, CameraFrame)]
     both = [message for message in feed.filled if stamp(message) > 99.99]
     assert len(frames) == len(sent)
     for camera, frame, filled in zip(sent, frames, both, strict=False):
-        added = [(t.id, t.phone) for t in frame.tracks if t.source == t.SOURCE_RECONSTRUCTED]
-        assert added == ([("phone_0", "phone_0")] if 102 < camera.t < 103.01 else [])
+        added = {(t.id, t.phone, t.source) for t in frame.tracks if t.source != t.SOURCE_SEEN}
+        assert added == (hidden_pair if 102 < camera.t < 103.01 else set())
         assert [each.id for each in filled.detections] == [track.id for track in frame.tracks]
         passed = types.decode(serialize_message(filled), types.DETECTIONS)
         del passed.detections[len(camera.detections) :]

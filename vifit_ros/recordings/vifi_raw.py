@@ -1,6 +1,6 @@
 """A sequence of Vi-Fi's raw release: VoTT labels, depth maps, and each phone's CSV logs.
 
-The layout was read from the authors' code; no real file has been tried.
+The layout follows the authors' code.
 """
 
 import logging

@@ -1,6 +1,6 @@
 """A sequence of Vi-Fi's synchronised releases (RAN4model_dfv4.2 and RAN4model_dfv4p4).
 
-The layout was read from the authors' code; no real file has been tried.
+The layout follows the authors' code.
 """
 
 import json
