@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from time import monotonic
 from typing import Annotated
 
 from crossing.nav2 import suite
@@ -39,17 +40,20 @@ def count(
     os.environ["ROS_DOMAIN_ID"] = str(50 + os.getpid() % 50)
     outcomes = []
     with _loop(nav2, reconstruct, out) as (robot, driver):
+        began_t, began_at = robot.t, monotonic()
         for seed in range(first_seed, first_seed + seeds):
             outcome = Outcome.of(list(cross(robot, driver, Walker(seed, phone, turn))))
             outcomes.append(outcome)
             end = "arrived" if outcome.arrived else "gave up"
             text = f"least gap {outcome.gap_m:5.2f} m, {end} after {outcome.duration_s:.0f} s"
             print(f"seed {seed:3}: {text}", flush=True)
+        pace = (robot.t - began_t) / (monotonic() - began_at)
     gaps = [each.gap_m for each in outcomes]
     print(
         f"{sum(each.clear for each in outcomes)} of {seeds} kept {CLEAR_M} m clear and arrived; "
         f"least gap {min(gaps):.2f} m, median {median(gaps):.2f} m; "
-        f"median time {median(each.duration_s for each in outcomes):.0f} s"
+        f"median time {median(each.duration_s for each in outcomes):.0f} s; "
+        f"run at {pace:.2f} of real time"
     )
 
 

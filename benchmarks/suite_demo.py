@@ -8,7 +8,7 @@ from crossing.picture import draw_plan, side_by_side
 from crossing.robot import STEP_S, places
 from crossing.scene import CAMERA, DROPOUT_S, Walker
 from crossing.simple import SimpleDriver, both_nodes
-from crossing.trial import STEPS_PER_FRAME, Outcome, cross
+from crossing.trial import FRAME_S, Outcome, cross
 from sensor_msgs.msg import PointCloud2
 from typer import Option
 
@@ -55,7 +55,7 @@ def demo(
         f"it kept {outcome.gap_m:.2f} m from the walker, and {end} after {outcome.duration_s:.0f} s"
     )
     with atomic_output(out / "crossing.gif", overwrite=True) as draft:
-        save_gif(pictures, STEPS_PER_FRAME * STEP_S, draft)
+        save_gif(pictures, FRAME_S, draft)
     with atomic_output(out / "crossing.png", overwrite=True) as draft:
         still.save(draft, "PNG")
     print(f"animation: {out / 'crossing.gif'}\nthe end of the dropout: {out / 'crossing.png'}")

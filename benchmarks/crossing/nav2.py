@@ -19,11 +19,13 @@ from tf2_msgs.msg import TFMessage
 
 from crossing.robot import BASE, LOSSLESS, STEP_S, Robot, transform
 from crossing.scene import GOAL_M, ROBOT_SPEED_MPS, Pose
+from crossing.trial import FRAME_S, STEPS_PER_FRAME
 from reckoning_common.errors import ReckoningError
 from reckoning_common.params_file import PARAMETERS
 from reckoning_common.ros import qos
 from reckoning_common.ros.probe import PATIENCE_S, open_probe
 from reckoning_common.ros.processes import PACKAGE, child_process
+from vifit_ros.core.inputs import CameraFrame
 
 HELD = "/people_held"
 MAP_CORNER, MAP_CELLS, CELL_M = -3 - 5j, (130, 100), 0.1
@@ -53,7 +55,7 @@ class Nav2Driver:
         probe.create_subscription(Twist, "cmd_vel", self._obey, qos.LATEST)
 
     def await_servers(self) -> None:
-        """Stand still until Nav2 is active."""
+        """Let time pass until Nav2 is active."""
         client = self.robot.probe.create_client(Trigger, "lifecycle_manager_navigation/is_active")
         deadline = monotonic() + PATIENCE_S
         answers: list[Any] = []  # One that is sent while the two ends still meet may be lost.
@@ -62,15 +64,15 @@ class Nav2Driver:
                 raise ReckoningError("Nav2 did not become active; see its log")
             if client.service_is_ready():
                 answers.append(client.call_async(Trigger.Request()))
-            self._stand(1.0)
+            self._drive_alone(1.0)
 
     def begin(self) -> None:
         """Let the last goal end, and move the map's origin to the robot."""
         deadline_t = self.robot.t + 10
         while self.robot.t < min(deadline_t, self._commanded_t + 1):
-            self.robot.step(self.command(camera_out=False))
+            self._drive_alone()
         self._map_in_odom = self.robot.believed()
-        self._stand(1.0)
+        self._drive_alone(1.0)
         self._goal_due_t = self.robot.t
 
     def command(self, camera_out: bool) -> tuple[float, float]:
@@ -104,10 +106,13 @@ class Nav2Driver:
             cloud.header = self.robot.header(self._footprints.header.frame_id)
             self._held.publish(cloud)
 
-    def _stand(self, duration_s: float) -> None:
-        for _ in range(round(duration_s / STEP_S)):
-            self.command(camera_out=False)
-            self.robot.step((0.0, 0.0))
+    def _drive_alone(self, duration_s: float = FRAME_S) -> None:
+        """Obey Nav2 with nobody in view. Without frames, its collision monitor would stop us."""
+        for _ in range(round(duration_s / FRAME_S)):
+            frame = CameraFrame(self.robot.t, [])
+            for _ in range(STEPS_PER_FRAME):
+                self.robot.step(self.command(camera_out=False))
+            self.robot.show(frame)
 
     def _obey(self, command: Twist) -> None:
         self._command = command

@@ -75,12 +75,13 @@ class Robot:
         sleep(DISCOVERY_SETTLE_S)
         for _ in range(round(2 / STEP_S)):
             self.step((0.0, 0.0))
-        self.send(CameraFrame(self.t, []))
-        self.await_stamp("people", self.t)
+        self.show(CameraFrame(self.t - 2 * STEP_S, []))
 
     def forget_people(self) -> None:
         wait_until(self._reset.service_is_ready, "the ViFiT node")
         wait_until(self._reset.call_async(Empty.Request()).done, "the ViFiT node's reset")
+        for _ in range(4):  # It has forgotten the camera's poses too.
+            self.step((0.0, 0.0))
 
     def step(self, command: tuple[float, float]) -> None:
         """Follow a speed and a yaw rate for one step, once the odometry has the last."""
@@ -110,6 +111,11 @@ class Robot:
             self._info.publish(info)
         topic, data = to_message(item)
         self._vifit[topic].publish(data)
+
+    def show(self, frame: CameraFrame) -> None:
+        """Give the ViFiT node a frame, and wait for its `people`."""
+        self.send(frame)
+        self.await_stamp("people", frame.t)
 
     def believed(self) -> Pose:
         """The pose by the odometry."""

@@ -10,6 +10,7 @@ from vifit_ros.core.inputs import CameraFrame
 CLEAR_M = 0.5
 ARRIVED_M = 0.4
 STEPS_PER_FRAME = 2  # The camera's 10 Hz. Its boxes come one step after their frame.
+FRAME_S = STEPS_PER_FRAME * STEP_S
 OVERDUE_S = 0.3  # By then a frame that did not come has been filled.
 
 
@@ -55,8 +56,7 @@ def cross(robot: Robot, driver: Driver, walker: Walker) -> Iterator[Moment]:
         for sample in walker.phone_samples(before.t, t, moment.robot):
             robot.send(sample._replace(t=start_s + sample.t))
         if step % STEPS_PER_FRAME and not camera_out:
-            robot.send(CameraFrame(start_s + before.t, walker.detect(before.t, before.robot)))
-            robot.await_stamp("people", start_s + before.t)
+            robot.show(CameraFrame(start_s + before.t, walker.detect(before.t, before.robot)))
         elif camera_out:
             robot.await_stamp("people", robot.t - OVERDUE_S)
         yield moment
