@@ -99,7 +99,7 @@ def side_by_side(
         cpu_before_s, answered = [*map(process_cpu_s, pids)], [len(f.answers) for f in feeds]
         play(events[warm:], began_ns)
         cpu_ms = 1e3 * np.subtract([*map(process_cpu_s, pids)], cpu_before_s) / STEADY_S
-        peaks = [f"{process_mb(pid, peak=True):.0f} MB" for pid in pids]
+        peaks = [f"{process_mb(pid, peak=True):.1f} MB" for pid in pids]
     delays_ms = [1e3 * feed.delays_s()[first:] for feed, first in zip(feeds, answered, strict=True)]
     figures = {
         f"IMU at {imu_hz} Hz and wheels at {WHEEL_RATE_HZ} Hz: messages out a second": [

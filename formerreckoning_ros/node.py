@@ -236,6 +236,8 @@ class OdometryNode(SensorNode):
     def _each_second(self) -> Health:
         self._wheels.follow_publishers()
         self._commands.follow_publishers()
+        for trail in self._trails:
+            trail.follow_readers()
         health = Health(errors=self._transforms.check())
         player_is_waiting = self._backlog.preparing and self._config.reliable_input
         if not player_is_waiting and (silence := self._imu.silence()):

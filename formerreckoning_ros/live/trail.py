@@ -24,7 +24,7 @@ class Trail:
     def __init__(self, node: Node, topic: str, frame: str) -> None:
         self._publisher = node.create_publisher(Path, topic, qos.LATEST)
         self._frame = frame
-        node.create_timer(
+        self._timer = node.create_timer(
             PUBLISH_PERIOD_S, self._publish, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )
         self.clear()
@@ -34,6 +34,13 @@ class Trail:
         self._poses: list[tuple[Stamp, tuple[float, ...]]] = []
         self._spacing_m = FIRST_SPACING_M
         self._sampled_s = -inf
+
+    def follow_readers(self) -> None:
+        """Call now and then. The timer rests while nobody listens, as each wake-up is dear."""
+        if not self._publisher.get_subscription_count():
+            self._timer.cancel()
+        elif self._timer.is_canceled():
+            self._timer.reset()
 
     def due(self, t: float) -> bool:
         """Whether to `add` the pose of this time. A step back in time clears the trail."""
