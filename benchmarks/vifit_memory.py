@@ -10,7 +10,7 @@ from vifit_ros.recordings.convert import write_recording
 from vifit_ros.recordings.simulator import simulate
 from vifit_ros.recordings.walks import write_walks
 
-MINUTES = (6, 60)
+MINUTES = (3, 30)
 SPARSE = "--keep-every 29 --out {out}"
 COMMANDS = {
     "`fill`, npz to npz": f"fill {{npz}} {SPARSE}",

@@ -23,7 +23,6 @@ TABLES: dict[str, Callable[[Studies], Iterator[Sequence[str]]]] = {
     "kitti": kitti.test_table,
     "kitti-ablations": kitti.ablation_table,
     "parked": lambda _: simulated.parked_table(),
-    "simulated": lambda _: simulated.simulated_table(),
     "slip": lambda _: simulated.slip_table(),
     # These train models.
     "kitti-validation": kitti.validation_table,

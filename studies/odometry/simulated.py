@@ -81,27 +81,6 @@ def parked_table() -> Iterator[Sequence[str]]:
         yield f"{rate_hz} Hz", f"{1000 * metres:.1f} mm", f"{degrees:.3f}°"
 
 
-def simulated_table() -> Iterator[Sequence[str]]:
-    """End errors, and how honest the covariance is."""
-    yield "Robots", "Input", "Median, %", "90th percentile, %", "Position covered, %"
-    methods = {"filter alone": (False, False), "IMU": (False, True), "wheels": (True, True)}
-    for vehicle in ROBOTS:
-        scores: dict[str, list[Scores]] = {label: [] for label in methods}
-        for seed in SEEDS:
-            drive = simulate(vehicle, DRIVE_S, seed)
-            for label, (wheels, network) in methods.items():
-                scores[label].append(scored(estimated(drive, wheels, use_network=network), drive))
-        for label, each in scores.items():
-            moved = [s for s in each if s.true_distance_m > 1.0]
-            ends = [100 * s.end_error_m / s.true_distance_m for s in moved]
-            yield (
-                vehicle.replace("_", "-"),
-                label,
-                *(f"{end:.1f}" for end in np.percentile(ends, [50, 90])),
-                f"{np.mean([s.position_inside_95_percent for s in each]):.0f}",
-            )
-
-
 def slip_table() -> Iterator[Sequence[str]]:
     """Mean RMS errors under faults of the wheels."""
     yield "Robots", "Ours", "Wheels alone", "Wheels, true heading"
