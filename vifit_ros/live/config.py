@@ -22,20 +22,18 @@ class NodeConfig(MessageConfig):
     overlay_size: int = Field(
         1280, ge=160, le=4096, description="Pixels along the overlay's longer side, at most."
     )
-    people_radius: float = Field(
-        0.3, ge=0.1, le=2, description="Metres. The radius of a person's footprint on `people`."
-    )
+    people_radius: float = Field(0.3, ge=0.1, le=2, description="Of a footprint, m.")
     people_max_margin: float = Field(
         0.5,
         ge=0,
         le=2,
-        description="Metres by which uncertainty may widen a footprint towards its 95 % region.",
+        description="Most widening towards the 95 % region, m.",
     )
     people_lookahead: float = Field(
         0.0,
         ge=0,
         le=10,
-        description="Seconds of a walker's way ahead that their footprint also covers.",
+        description="A footprint also covers this much of the way ahead, s.",
     )
 
 
