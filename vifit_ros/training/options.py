@@ -27,7 +27,7 @@ class TrainingOptions(Settings):
     steps: int = Field(
         0, ge=0, description="Optimiser steps in each stage. 0: 600 to fine-tune, else 6000."
     )
-    decoder_steps: int = Field(0, ge=0, description="Steps for the decoder alone. 0: as steps.")
+    decoder_steps: int = Field(0, ge=0, description="The most steps for the decoder. 0: as steps.")
     window: int = Field(
         0,
         ge=0,
@@ -42,7 +42,7 @@ class TrainingOptions(Settings):
     people: str = Field("", description="A folder of real tracks, detections, pockets and ranges.")
     batch: int = Field(32, ge=1, le=1024, description="Clips a step; the decoder takes 8 times it.")
     films: int = Field(
-        -1, ge=-1, description="Scenes to film again with random cameras. -1: steps / 15."
+        -1, ge=-1, description="Scenes to film again with random cameras. -1: steps / 4."
     )
     set_aside: float = Field(
         0.2, ge=0, le=0.5, description="Share of the walks kept for scoring. 0: train on all."

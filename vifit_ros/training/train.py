@@ -7,7 +7,7 @@ the tracks that result, and the decoder on what the filter then gets wrong.
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -54,6 +54,7 @@ from vifit_ros.training.teacher import Segment, frame_masks, segments, split
 
 SCRATCH_STEPS, FINE_TUNING_STEPS = 6000, 600
 SCRATCH_RATE, FINE_TUNING_RATE = 3e-3, 4e-4
+MOST_EPOCHS = 6  # After more, the decoder knows its samples by heart and is too sure of itself.
 RECORDED = 0.4  # Runs over the recordings themselves, for each new film.
 POOL_SHARES = (0.66, 0.15, 0.06, 0.13)  # The recordings' walks; phone, simulated and pocket walks.
 Result = TypeVar("Result")
@@ -93,7 +94,7 @@ class Training:
         self.parent, self.shape = _starting_point(options)
         self._steps = options.steps or (FINE_TUNING_STEPS if self.parent else SCRATCH_STEPS)
         self._rate = FINE_TUNING_RATE if self.parent else SCRATCH_RATE
-        self._films = self._steps // 15 if options.films < 0 else options.films
+        self._films = self._steps // 4 if options.films < 0 else options.films
         torch.manual_seed(options.seed)
         self.network = build_network(self.shape)
         if self.parent:
@@ -181,17 +182,17 @@ class Training:
         """Stage 3: the vision and FTM encoders and the decoder; then the covariance's scale."""
         repeats = max(2, round(RECORDED * self._films / len(self._scenes)))
         takes = self._takes(self._scenes * repeats, self._films, 2)
-        self._samples = cache(partial(self.gather, "Filming", takes, model))
+        self._samples = self.gather("Filming", takes, model)
         self.fit_decoder(network)
         held_out = self._takes(self._aside or self._scenes[::3], 0, 3)
         calibrate(network, self.gather("Calibrating", held_out, model))
 
     def fit_decoder(self, network: GroundViFiT) -> None:
-        """Fit a decoder to the samples, which are not gathered if a resumed run is past this."""
-        samples = self._samples
+        """Fit a decoder to the samples that `train_decoder` gathered."""
+        count, size = len(self._samples[0]), 8 * self.options.batch
 
         def draw(rng: np.random.Generator) -> list[torch.Tensor]:
-            return pick(samples(), rng.integers(len(samples()[0]), size=8 * self.options.batch))
+            return pick(self._samples, rng.integers(count, size=size))
 
         def loss_of(batch: list[torch.Tensor]) -> torch.Tensor:
             *inputs, truth = batch
@@ -200,7 +201,7 @@ class Training:
         parameters = [p for name, p in network.named_parameters() if not name.startswith(GAIT)]
         fresh = not (self.parent and GAIT in self.parent.graphs)
         rate = SCRATCH_RATE if fresh else self._rate
-        steps = self.options.decoder_steps or self._steps
+        steps = min(self.options.decoder_steps or self._steps, MOST_EPOCHS * count // size + 1)
         self.loop.run("Learning boxes", parameters, draw, loss_of, steps, rate)
 
     def train_windowed(self, network: torch.nn.Module) -> None:
