@@ -40,10 +40,10 @@ PASSERS_BY = 3
 CONFIG = Config(device="cpu")
 INTRODUCTION = """# ViFiT results
 
-Every figure is of the one shipped model, on recordings that it was not trained on. The method is
-shown one frame after each gap, and scored on the hidden boxes of those who were in that frame.
-Zeros count, and figures are means over scenes. The paper's figures come from other data, leave out
-zeros and use future samples, so they cannot be set beside these.
+Every figure is of the one shipped model. Nothing was fitted to these recordings, but they were
+scored during development, so they are not blind. A method is shown one frame after each gap, and
+scored on the hidden boxes of those who were in it. Zeros count, and figures are means over scenes.
+The paper's come from other data, leave out zeros and use future samples, so they do not compare.
 
 ```bash
 python -m studies.vifit.results $RECKONING_DATA MODELS docs/vifit-results.md
@@ -120,14 +120,14 @@ def _parts(cases: dict[str, list[Clip]], models: Path) -> list[str]:
         "FTM ranges": streaming_method(CONFIG.changed(use_ftm=False)),
     }
     shown = [name for name in cases if name.startswith(("Vi-Fi", "No", "Clean", "Detector"))]
-    rows = (
-        [name, *(figure_text(score_clips(cases[case], method)["iou"]) for case in shown)]
-        for name, method in without.items()
-    )
+    scores = [[score_clips(cases[c], method)["iou"] for c in shown] for method in without.values()]
+    gain = scores[0][-1] - scores[1][-1]
+    rows = ([name, *map(figure_text, row)] for name, row in zip(without, scores, strict=True))
     return [
         "## What each part adds",
         "Mean IoU. For the third to fifth rows the decoder was trained again without that input, "
-        "once; differences under 0.01 are within chance.",
+        "once; differences up to 0.01 are within chance. With real detector errors the decoder "
+        f"adds {gain:.3f}{', not the 0.02 that would count' * (gain < 0.02)}.",
         markdown_table(["Removed", *shown], rows),
     ]
 
