@@ -15,12 +15,13 @@ from vifit_ros.core.track import PersonTrack
 MATCH_EVERY_S = 0.5
 UNBIND_PROBABILITY = 0.5
 MEMORY = 500.0  # Comparisons of a track, over which the share of strangers is taken.
-# On the cues, from a logistic regression on walks/train and on films, with passers-by and with a
-# real detector's errors. Time watched counts against a pair, as a true one would have shown it.
-WEIGHTS = (1.5, 2.1, 1.6, 2.0, -0.5)
+# On the cues. They began as a logistic regression on walks/train and on films, with passers-by and
+# a detector's errors, and were then set by running it: a stranger gets many chances to look like
+# an owner, so time watched counts against a pair whose ranges would by then have shown it.
+WEIGHTS = (1.2, 2.4, 1.0, 2.5, -2.0)
 # A pair's prior log odds: a constant, and a factor on the log odds that someone in view here has a
-# phone. They were set by running it on the same scenes, as were the next three.
-PRIOR = (1.3, 0.4)
+# phone. They were set in the same way, as were the next three.
+PRIOR = (1.3, 0.6)
 STRANGERS = (0.1, 20.0)  # Their share of the tracks, held as if seen in this many comparisons.
 UNLIKE = -2.0  # A track whose cues are no better than this with any phone counts as a stranger.
 NAMING_LOG_ODDS = -3.0  # Where the detector names some phones, the unnamed are mostly strangers.

@@ -195,7 +195,7 @@ def cues(
     motion = np.arcsinh(_motion_evidence(rows, steps, expected, compass_sigma) / 4)
     ranges = np.arcsinh(_range_evidence(rows, steps, lens, noise[0]) / 4)
     rhythm = np.arcsinh(_rhythm_evidence(rows, pulse, steps) / 4)
-    return motion, ranges, max(rhythm, 0.0), min(rhythm, 0.0), watched
+    return motion, ranges, max(rhythm, 0.0), min(rhythm, 0.0), watched * (ranges != 0)
 
 
 def reidentification_log_odds(place: complex, lost_place: complex, lost_sigma_m: float) -> float:
