@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from vifit_ros.core.attitude import IMU_FEATURES, TILT, cut_tokens, level_all, look_back
 from vifit_ros.core.body import AT_ORIGIN, back_project, project
+from vifit_ros.core.buffer import TimeBuffer
 from vifit_ros.core.filter import predict
 from vifit_ros.core.noise import pack_noise
 from vifit_ros.core.robust import correct, correct_number
@@ -73,3 +74,13 @@ def test_an_outlier_moves_a_state_less_in_either_form_of_the_update(measured, mo
     number = correct_number(0.0, 1.0, 1.0, measured, 1.0, 4.0, 1)
     assert (state[0], covariance[0, 0]) == pytest.approx((moved, 1 - moved / measured))
     assert number[:2] == pytest.approx((state[0], covariance[0, 0]))
+
+
+def test_a_buffer_keeps_its_span_and_hands_out_zeroed_rows():
+    buffer = TimeBuffer(np.dtype([("t", float), ("value", float)]), span_s=50)
+    for t in range(1000):
+        index = buffer.extend(1)
+        assert buffer.rows[index].tolist() == (0, 0)
+        buffer.rows[index] = (t, 1)
+        assert buffer.rows["t"][-51:].tolist() == list(range(max(0, t - 50), t + 1))
+    assert len(buffer.rows) < 300

@@ -14,7 +14,7 @@ class TimeBuffer:
         self.rows = self._store[:0]
 
     def extend(self, count: int) -> int:
-        """Add zeroed rows and return the index of the first. Earlier indices may shift."""
+        """Add zeroed rows and return the index of the first. Earlier rows may move."""
         used = len(self.rows)
         if used + count > len(self._store):
             if used:
@@ -22,8 +22,11 @@ class TimeBuffer:
                 old = int(np.searchsorted(stamps, stamps[-1] - self._span_s))
                 self.rows = self.rows[max(old, used - MAX_ROWS) :]
                 used = len(self.rows)
-            self._store = np.zeros(used + count + max(32, used // 2), self._row)
+            fits = count + used + used // 4 <= len(self._store)  # Fresh memory is slow to touch.
+            self._store = self._store if fits else np.zeros(3 * (used + count), self._row)
             self._store[:used].view(float)[:] = self.rows.view(float)  # Not field by field.
+            if fits:
+                self._store[used:].view(float)[:] = 0.0
         self.rows = self._store[: used + count]
         return used
 

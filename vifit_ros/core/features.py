@@ -144,30 +144,29 @@ def _read_sighting(
 
 
 @compiled()
-def _read_history(
-    rows: np.ndarray, index: int, lens: np.ndarray, view: np.void
-) -> tuple[int, float, float]:
-    """Fill the tokens and the candidates.
-
-    Returns the latest sighting's row, the metres walked since by the gait, and the seconds to the
-    next sighting, or 0.
-    """
-    row, now = rows[index], _edges(rows[index], viewpoint_of(rows[index]), lens)
-    slot, ranged, latest, walked_m, stamps = 0, 0, 0, 0.0, np.zeros(SIGHTINGS)
+def _read_ranges(rows: np.ndarray, index: int, view: np.void) -> None:
+    slot = RANGES
     for back in range(index, -1, -1):
-        past = rows[back]
-        if past["ranged"] and ranged < RANGES and row["t"] - past["t"] < 4:
-            token, ranged = view["ranges"][RANGES - 1 - ranged], ranged + 1
-            token[0], token[1] = 1.0, row["t"] - past["t"]
-            token[2] = 2 * np.tanh(past["range_innovation"] / 2)
-        if past["box"][BOX_HEIGHT] == 0:
-            if slot == 0 and back > 0:
-                walked_m += abs(past["gait"]) * (past["t"] - rows[back - 1]["t"])
-        elif slot == 0 or stamps[0] - past["t"] >= LOOK_BACK_S[slot]:
-            _read_sighting(past, row, now, slot, lens, view)
-            latest, stamps[slot], slot = max(latest, back), past["t"], slot + 1
-            if slot == len(LOOK_BACK_S):
-                break
+        age_s = rows[index]["t"] - rows[back]["t"]
+        if slot == 0 or age_s >= 4:
+            break
+        if rows[back]["ranged"]:
+            slot -= 1
+            view["ranges"][slot, 0], view["ranges"][slot, 1] = 1.0, age_s
+            view["ranges"][slot, 2] = 2 * np.tanh(rows[back]["range_innovation"] / 2)
+
+
+@compiled()
+def _read_sightings(rows: np.ndarray, index: int, lens: np.ndarray, view: np.void) -> float:
+    """Fill their tokens and the candidates. Returns the seconds to the next sighting, or 0."""
+    row, now = rows[index], _edges(rows[index], viewpoint_of(rows[index]), lens)
+    slot, back, stamps = 0, index, np.zeros(SIGHTINGS)
+    while slot < len(LOOK_BACK_S) and back >= 0 and back >= rows[back]["unseen"]:
+        back -= int(rows[back]["unseen"])
+        if slot == 0 or stamps[0] - rows[back]["t"] >= LOOK_BACK_S[slot]:
+            _read_sighting(rows[back], row, now, slot, lens, view)
+            stamps[slot], slot = rows[back]["t"], slot + 1
+        back -= 1
     other, ahead_s = 0, 0.0  # The sighting that a straight line from the latest goes through.
     while other + 1 < slot and stamps[0] - stamps[other] < LOOK_BACK_S[2]:
         other += 1
@@ -182,7 +181,7 @@ def _read_history(
     for part in range(4):
         line = candidates[2, part] + share * (candidates[2 + other, part] - candidates[2, part])
         candidates[1, part] = max(-20.0, min(20.0, line)) if part < 2 else max(-1.0, min(1.0, line))
-    return latest, walked_m, ahead_s
+    return ahead_s
 
 
 @compiled()
@@ -207,8 +206,9 @@ def describe(
     if detector["overhangs"] > 0:
         prior[RIGHT] = prior[BOTTOM] = UNCLIPPED_PX
         prior[LEFT] = prior[TOP] = -UNCLIPPED_PX
-    latest, walked_m, ahead_s = _read_history(rows, index, lens, view)
-    seen, place = rows[latest], pair(state, X)
+    _read_ranges(rows, index, view)
+    ahead_s = _read_sightings(rows, index, lens, view)
+    seen, place = rows[max(0, index - int(row["unseen"]))], pair(state, X)
     sight = np.exp(-1j * np.angle(place - row["camera"]))  # Into the axes of the line of sight.
     velocity, slip = velocity_of(state, row["gait"]) * sight, pair(state, SLIP) * sight
     gone = (place - pair(seen["estimate"], X)) * sight
@@ -251,7 +251,7 @@ def describe(
         np.log1p(ahead_s),
         4 * row["sigma_along"],
         np.log1p(row["gap_s"] / 0.1),
-        np.log1p(walked_m),
+        np.log1p(row["walked_m"]),
         _squash(swerve, 0.5) * min(1.0, abs(row["gait"])),
         abs(row["gait"]) - abs(seen["gait"]),
         np.log(pair_sigma(covariance, SLIP)) + 1,

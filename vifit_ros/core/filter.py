@@ -134,7 +134,7 @@ def update(row: np.void, lens: np.ndarray, noise: np.void) -> None:
     state, covariance, jacobian = row["state"], row["covariance"], np.zeros(SIZE)
     if row["box"][BOX_HEIGHT] > 0:
         update_with_box(row, lens, noise)
-        row["seen_t"] = row["t"]
+        row["seen_t"], row["unseen"], row["walked_m"] = row["t"], 0.0, 0.0
         row["sightings"] += 1
     carry = pair(state, CARRY)
     if row["stride_weight"] > 0 and pair_sigma(covariance, CARRY) < HEADING_KNOWN * abs(carry):
@@ -163,6 +163,8 @@ def run(rows: np.ndarray, start: int, lens: np.ndarray, noise: np.ndarray) -> No
         copy_into(row, state, covariance)
         row["stride_weight"], row["hidden"] = before["stride_weight"], before["hidden"]
         row["seen_t"], row["sightings"] = before["seen_t"], before["sightings"]
+        row["unseen"] = before["unseen"] + 1
+        row["walked_m"] = before["walked_m"] + abs(row["gait"]) * (row["t"] - before["t"])
         update(row, lens, noise[0])
 
 

@@ -42,7 +42,10 @@ class Phones:
             self._counts["phone clock jumps"] += phone is not None
             phone = Phone(t, self._config, self._window, self._counts)
             self._phones[sample.phone] = phone
-        if received_s is not None or abs(t + phone.offset_s - newest_t) > OTHER_CLOCK_S:
+        if (
+            received_s is not None
+            or not -OTHER_CLOCK_S < t + phone.offset_s - newest_t < OTHER_CLOCK_S
+        ):
             phone.synchronise(t, received_s, camera_lag_s, newest_t)
         phone.accept(sample)
         return t + phone.offset_s

@@ -45,6 +45,8 @@ ROW = np.dtype(
         ("stride_weight", float),  # What is left to say of |carry| = 1, as an inverse variance.
         ("range_innovation", float),  # m.
         ("seen_t", float),  # Of the latest sighting so far.
+        ("unseen", float),  # Rows since then,
+        ("walked_m", float),  # and the way gone by the gait.
         ("sightings", float),
         ("hidden", float),  # The chance that the latest box lacks the legs.
         ("level_fits", float, len(LEVELS)),  # The box's likelihood at each noise level.

@@ -55,9 +55,10 @@ def record_tracks(take: Take, model: Model) -> list[Replay]:
     for item in recording.inputs():
         reconstructor.add(item)
         for walker in reconstructor.tracks if isinstance(item, CameraFrame) else ():
-            steps.setdefault(
-                walker, walker.phone.reckoning.steps.rows if walker.phone else NO_STEPS
-            )
+            if walker not in steps:
+                steps[walker] = (
+                    walker.phone.reckoning.steps.rows.copy() if walker.phone else NO_STEPS
+                )
             unchanged = bool(walker.phone) == bool(len(steps[walker]))
             if unchanged and item.t < walker.first_t + KEPT_S + HISTORY_S:
                 rows[walker] = walker.history.rows.view(float).reshape(-1, ROW.itemsize // 8)
