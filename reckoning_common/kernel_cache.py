@@ -6,10 +6,13 @@ and does not read a read-only installation's cache. So each kernel gets a cache 
 
 import atexit
 import hashlib
+import mmap
+import re
 import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from ctypes import CDLL, c_size_t, c_void_p
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -143,12 +146,21 @@ class _RefuseToCompile(Listener):
         """Never reached."""
 
 
+def _release_llvm() -> None:
+    """Unmap 15 MB of LLVM's code that only its import has touched. A page comes back if needed."""
+    maps = Path("/proc/self/maps").read_bytes()
+    for span in re.findall(rb"^(\w+)-(\w+) r-xp .*/libllvmlite\.so$", maps, re.MULTILINE):
+        start, end = (int(address, 16) for address in span)
+        CDLL(None).madvise(c_void_p(start), c_size_t(end - start), mmap.MADV_DONTNEED)
+
+
 def from_cache(prepare: Callable[[], T], filler: str, compiling: Callable[[bool], None]) -> T:
     """Return `prepare()`. If it would compile, first run the Python code `filler` in a child.
 
     Compiling takes about 250 MB, which a process never gives back. Whatever the child fails to
     cache is then compiled here after all. `compiling` is told first, and whether there is a cache.
     """
+    _release_llvm()
     try:
         with install_listener("numba:compile", _RefuseToCompile()):
             return prepare()

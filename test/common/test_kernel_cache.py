@@ -53,6 +53,23 @@ def test_cached_code_runs_without_the_compiler_and_links_into_new_code(tmp_path)
     assert said == [["3", "True", "-"], ["3", "False", "-"], ["3", "False", "6"]]
 
 
+RELEASING = """
+from pathlib import Path
+from numba import njit
+from reckoning_common.kernel_cache import from_cache
+
+def pages():
+    return int(Path("/proc/self/statm").read_text().split()[1])
+
+print(pages() > from_cache(pages, "", print), njit(lambda x: 3 * x)(2))
+"""
+
+
+def test_loading_starts_with_less_of_llvm_in_memory_and_it_still_compiles():
+    said = subprocess.check_output([sys.executable, "-c", RELEASING], text=True)
+    assert said.split() == ["True", "6"]
+
+
 def run(folder, before="", **variables):
     if not (folder / "caller.py").exists():  # An older numba goes by the time of writing.
         (folder / "constants.py").write_text("GAIN = 3\n")
