@@ -86,7 +86,7 @@ class OdometryNode(SensorNode):
         output = qos.REPLAY_OUTPUT if config.reliable_input else qos.OUTPUT
         self._odom = self.create_publisher(Odometry, "odom", output)
         self._send_odom = self._odom.handle.publish_raw
-        self._write = OdometryWriter(config.odom_frame, config.base_link_frame)
+        self._writer = OdometryWriter(config.odom_frame, config.base_link_frame)
         self._transforms = Transforms(self, config, in_turn(self._apply_tree))
         self._trails = [Trail(self, "path", config.odom_frame)]
         sensor = qos.sensor_qos(config.reliable_input)
@@ -153,7 +153,7 @@ class OdometryNode(SensorNode):
             self._transforms.choose_child_frame()
             self._transforms.publish(stamp, estimate[POSE_BYTES])
         else:
-            self._send_odom(self._write(stamp, estimate))
+            self._send_odom(self._writer.write(stamp, estimate))
 
     def _take_imu(self, data: bytes) -> None:
         if (sample := self._intake.take(data)) is None:
@@ -184,8 +184,8 @@ class OdometryNode(SensorNode):
         stamp = stamp if t == row[0] else stamp_of(t)
         # Where the start pose went out, time must not go back.
         answered = t <= self._start_pose.until_s and self._backlog.holding
-        if self._config.publish_tf or not answered:
-            self._send_odom(self._write(stamp, estimate))
+        if not answered or self._config.publish_tf:
+            self._send_odom(self._writer.write(stamp, estimate))
         if not answered:
             self._transforms.publish(stamp, estimate[POSE_BYTES])
         self._published += 1

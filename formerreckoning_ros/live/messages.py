@@ -83,7 +83,7 @@ class OdometryWriter:
     def __init__(self, odom_frame: str, child_frame: str) -> None:
         self._frames = pack_frames(len(LITTLE_ENDIAN) + STAMP.size, odom_frame, child_frame)
 
-    def __call__(self, stamp: Stamp, row: bytes) -> bytes:
+    def write(self, stamp: Stamp, row: bytes) -> bytes:
         """Return the message."""
         return LITTLE_ENDIAN + STAMP.pack(*stamp) + self._frames + row[POSE_BYTES.start :]
 
@@ -95,7 +95,7 @@ class TransformWriter:
         self._frames = pack_frames(len(_ONE_TRANSFORM) + STAMP.size, parent_frame, child_frame)
         self._offset_ns = round(offset_s * NANOSECONDS)
 
-    def __call__(self, stamp: Stamp, pose: bytes) -> bytes:
+    def write(self, stamp: Stamp, pose: bytes) -> bytes:
         """Return the message for a pose's seven float64s."""
         if self._offset_ns:
             stamp = divmod(max(0, stamp[0] * NANOSECONDS + stamp[1] + self._offset_ns), NANOSECONDS)

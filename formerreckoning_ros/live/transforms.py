@@ -30,6 +30,7 @@ class Transforms:
         self._publisher = None
         if config.publish_tf:
             self._publisher = node.create_publisher(TFMessage, "/tf", qos.TF)
+            self._send = self._publisher.handle.publish_raw
         node.create_subscription(TFMessage, "/tf_static", self._take_static, qos.TF_STATIC)
         self.child_frame = config.base_link_frame
         self._listener: Subscription | None = None
@@ -56,10 +57,10 @@ class Transforms:
             return
         if self._to_child is not None:
             pose = self._to_child(pose)
-        message = self._write(stamp, pose)
+        message = self._writer.write(stamp, pose)
         if self._listener is not None:
             self._own_messages.add(message)
-        self._publisher.handle.publish_raw(message)
+        self._send(message)
 
     def check(self) -> list[str]:
         """Call each second. Returns what is wrong with the tree."""
@@ -101,7 +102,7 @@ class Transforms:
         """
         config, chain = self._config, self._fixed_chain()
         self.child_frame = chain[-1]
-        self._write = TransformWriter(config.odom_frame, chain[-1], config.transform_time_offset)
+        self._writer = TransformWriter(config.odom_frame, chain[-1], config.transform_time_offset)
         self._to_child: Callable[[bytes], bytes] | None = None
         if len(chain) > 1 and (pose := self._tree.lookup(chain[0], chain[-1])) is not None:
             from formerreckoning_ros.live import poses  # numba, which is loaded by now

@@ -43,6 +43,7 @@ class Backlog:
         """`prepare` gets what `from_cache` calls before it compiles."""
         self.overflow = 0
         self.preparing = True
+        self.compiling = False  # the long wait, for kernels that were not in the cache
         self._node, self._ready = node, ready
         self._complaint = ""
         self._waiting: deque[tuple[Handler, Any]] | None = deque()
@@ -55,11 +56,6 @@ class Backlog:
     def holding(self) -> bool:
         """Whether inputs still have to queue."""
         return self._waiting is not None
-
-    @property
-    def compiling(self) -> bool:
-        """Whether the wait is the long one, for kernels that were not in the cache."""
-        return self.preparing and bool(self._complaint)
 
     def complaint(self) -> list[str]:
         """Why nothing comes out yet, if that needs saying."""
@@ -85,6 +81,7 @@ class Backlog:
             else "compiling, at every start until NUMBA_CACHE_DIR names a writable folder; "
             "samples are kept"
         )
+        self.compiling = True
 
     def _prepare(self, prepare: Callable[[Notice], Any]) -> None:
         usual_s = sys.getswitchinterval()
@@ -107,7 +104,7 @@ class Backlog:
                 raise
             except Exception as error:
                 raise ReckoningError(f"could not start: {type(error).__name__}: {error}") from error
-            self.preparing = False
+            self.preparing = self.compiling = False
         for _ in range(min(DRAIN_MESSAGES, len(self._waiting))):
             handler, message = self._waiting.popleft()
             handler(message)

@@ -111,6 +111,7 @@ class SensorNode(SettingsNode):
 
     def _read(self, sensor: _Reader, spare_s: Callable[[], float]) -> None:
         wait_set, flowing = self._wait_set(1), False
+        clear, add, wait = wait_set.clear_entities, wait_set.add_subscription, wait_set.wait
         while self._reading:
             try:
                 if not flowing:
@@ -120,9 +121,9 @@ class SensorNode(SettingsNode):
                         if self._deliver(sensor):
                             continue
                         sleep(min(nap_s, PATIENCE_S))
-                    wait_set.clear_entities()
-                    wait_set.add_subscription(sensor.handle)
-                    wait_set.wait(_PATIENCE_NS)
+                    clear()
+                    add(sensor.handle)
+                    wait(_PATIENCE_NS)
                 flowing = self._deliver(sensor)
             except Exception:
                 log_failure(self)
