@@ -96,7 +96,7 @@ class OdometryNode(SensorNode):
             truth = TrueTrail(self, "true_path", config.odom_frame, self._trails[0])
             self.create_subscription(Odometry, "ground_truth", in_turn(truth.take), qos.SENSOR)
             self._trails.append(truth)
-        self.create_subscription(
+        set_pose = self.create_subscription(
             PoseWithCovarianceStamped, "set_pose", in_turn(self._set_pose), qos.LATEST
         )
         self.create_service(Empty, "~/reset", self._serve_reset)
@@ -113,7 +113,7 @@ class OdometryNode(SensorNode):
         self._start_pose, self._queue_imu = StartPose(config), in_turn(self._take_imu)
         self._imu = InputWatch.subscribe(self, Imu, "imu", self._hear_imu, sensor, timeout_s)
         self._diagnostics = Diagnostics(self, self._each_second)
-        self.read_with(self._imu.subscription, self._rate.spare_s)
+        self.read_with(self._imu.subscription, [set_pose], self._rate.spare_s)
 
     def _make_estimator(self, compiling: Notice) -> "Estimator":
         # Imported here, in the backlog's thread, so that the node is already listening.
@@ -139,8 +139,11 @@ class OdometryNode(SensorNode):
         )
 
     def _hear_imu(self, data: bytes) -> None:
-        if self._backlog.compiling:
-            self._publish_start_pose(data)
+        # A lossless replay repeats exactly only if each command is dated by the sample before it.
+        if self._backlog.holding or self._config.reliable_input:
+            self.catch_up()
+            if self._backlog.compiling:
+                self._publish_start_pose(data)
         self._queue_imu(data)
 
     def _publish_start_pose(self, data: bytes) -> None:
@@ -156,7 +159,10 @@ class OdometryNode(SensorNode):
             self._send_odom(self._writer.write(stamp, estimate))
 
     def _take_imu(self, data: bytes) -> None:
-        if (sample := self._intake.take(data)) is None:
+        sample = self._intake.take(data)
+        if sample is None or self._estimator.needs_twists(sample[1][0]):
+            self.catch_up()
+        if sample is None:
             return
         self._sample_before, self._sample = self._sample, sample
         self._estimator.step(sample[1], self._publish)
@@ -234,6 +240,7 @@ class OdometryNode(SensorNode):
             trail.clear()
 
     def _each_second(self) -> Health:
+        self.catch_up()
         self._wheels.follow_publishers()
         self._commands.follow_publishers()
         for trail in self._trails:

@@ -64,6 +64,7 @@ class Estimator:
         self.state = self._state.view(np.recarray)[0]
         wheel_rows, command_rows = (self._state[name] for name in INPUTS[2:])
         self._stamp, self._newest_wheel = self._state["stream"]["stamp"], wheel_rows["newest"]
+        self._twists_due = self._state["twists_due"].data.cast("B").cast("d")
         self._wheels = twists.Feeder(wheel_rows, config.wheel_scale, NO_STAMP)
         self._commands = twists.Feeder(command_rows, 1.0, self._stamp)
         # This loads the compiled code: not on the first sample, and before the network, which
@@ -121,6 +122,10 @@ class Estimator:
             rows = self._finish(self._sample, self._estimates, read, written, event)
         for row in rows:
             emit(row.tobytes())
+
+    def needs_twists(self, t: float) -> bool:
+        """Whether the sample of this stamp may use wheels or commands. If not, they can wait."""
+        return t >= self._twists_due[0]
 
     def add_wheel(self, wheel: np.ndarray | TwistRow) -> None:
         """Queue wheel rows until the IMU's time reaches them. A full queue loses its oldest."""

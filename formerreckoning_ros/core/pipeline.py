@@ -29,6 +29,7 @@ DONE, NETWORK_DUE, ALIGNED, DIVERGED, SILENCE, LOOPED = range(6)
 
 STATE = record(
     rank=int,  # of the source of speed that is trusted
+    twists_due=float,  # the earliest stamp at which the next sample looks at wheels or commands
     stream=stream.STREAM,
     wheel_rows=twists.TWISTS,
     command_rows=twists.TWISTS,
@@ -149,6 +150,14 @@ def carry(s: Record, c: Record, dt: float) -> None:
     output.follow(s.output, s.ekf, c, dt, False, False, top_speed(s, c), 0.0)
 
 
+@compiled
+def next_look_at_twists(s: Record) -> float:
+    """The filter's next step, unless `carry` or `wheels_lead` may be needed before it."""
+    t, left_s = s.stream, STEP_S - s.ekf.step_s - stream.MIN_STEP_S
+    steady = s.alignment.done and not (t.repeats or t.steps_back)
+    return t.stamp + left_s if steady and t.period_s < left_s else 0.0
+
+
 @entry_point
 def advance(
     state: np.ndarray,
@@ -165,7 +174,7 @@ def advance(
     s, c = state[0], settings[0]
     t, event = s.stream, DONE
     while read < len(imu) and event == DONE:
-        action = stream.admit(t, imu[read])
+        action, s.twists_due = stream.admit(t, imu[read]), 0.0
         if action == stream.LOOPED:
             return read, written, LOOPED
         if action == stream.TAKE_HELD and wheels_lead(s, c, t.held[0]):
@@ -173,6 +182,7 @@ def advance(
         if action != stream.SKIP:
             stream.take(t)
             event = take_sample(s, c)
+            s.twists_due = next_look_at_twists(s)
             if event != DIVERGED:
                 faults.watch(s, c, top_speed(s, c))
                 output.write(s.output, s.ekf, c, s.vibration, t.stamp, out[written])
@@ -206,6 +216,7 @@ def advance_by_wheels(
 ) -> int:
     """While the IMU is silent, turn wheel rows into estimate rows. Return how many."""
     s, c, written = state[0], settings[0], 0
+    s.twists_due = 0.0
     while written < len(out) and wheels_lead(s, c, until):
         carry(s, c, stream.pass_time(s.stream, twists.next_stamp(s.wheel_rows, s.stream.stamp)))
         faults.watch(s, c, top_speed(s, c))

@@ -42,20 +42,15 @@ class Backlog:
     def __init__(self, node: Node, prepare: Callable[[Notice], Any], ready: Handler) -> None:
         """`prepare` gets what `from_cache` calls before it compiles."""
         self.overflow = 0
-        self.preparing = True
+        self.preparing = self.holding = True  # the second until no input has to queue
         self.compiling = False  # the long wait, for kernels that were not in the cache
         self._node, self._ready = node, ready
         self._complaint = ""
-        self._waiting: deque[tuple[Handler, Any]] | None = deque()
+        self._waiting: deque[tuple[Handler, Any]] = deque()
         self._prepared: Future[Any] = Future()
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._timer = node.create_timer(DRAIN_PERIOD_S, self._drain, clock=steady)
         Thread(target=self._prepare, args=(prepare,), daemon=True).start()
-
-    @property
-    def holding(self) -> bool:
-        """Whether inputs still have to queue."""
-        return self._waiting is not None
 
     def complaint(self) -> list[str]:
         """Why nothing comes out yet, if that needs saying."""
@@ -65,7 +60,7 @@ class Backlog:
         """Return a callback that calls `handler` now, or after all that came earlier."""
 
         def callback(message: Any) -> None:
-            if self._waiting is None:
+            if not self.holding:
                 handler(message)
             elif len(self._waiting) < CAPACITY:
                 self._waiting.append((handler, message))
@@ -95,7 +90,7 @@ class Backlog:
         sys.setswitchinterval(usual_s)
 
     def _drain(self) -> None:
-        if self._waiting is None or not self._prepared.done():
+        if not (self.holding and self._prepared.done()):
             return
         if self.preparing:
             try:
@@ -109,5 +104,5 @@ class Backlog:
             handler, message = self._waiting.popleft()
             handler(message)
         if not self._waiting:
-            self._waiting = None
+            self.holding = False
             self._timer.cancel()

@@ -4,7 +4,7 @@ A wake-up costs more than the odometry filter does, and rclpy's executors wake f
 of every topic; before Jazzy they also cost several times as much for each.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from math import inf
@@ -57,7 +57,8 @@ class _Reader:
 class SensorNode(SettingsNode):
     """A thread reads the subscriptions, and the executor keeps timers and services.
 
-    No two callbacks run at once, and a message that arrived before a sample is handled before it.
+    No two callbacks run at once. A message that arrived before a sample is handled before it if its
+    topic is urgent. Other topics wait until `catch_up` is called, or the sensor falls silent.
     """
 
     def __init__(self, name: str) -> None:
@@ -65,6 +66,9 @@ class SensorNode(SettingsNode):
         self._readers: dict[Subscription, _Reader] = {}  # replaced, never changed
         self._thread: Thread | None = None
         self._reading = True
+        self._sensor: _Reader | None = None
+        self._urgent: list[_Reader] = []
+        self._behind_ns: float | None = None  # when the last sample came, if topics wait since
         super().__init__(name)
 
     @property
@@ -89,12 +93,21 @@ class SensorNode(SettingsNode):
     ) -> Any:
         return super().create_service(kind, name, self._in_turn(callback), **options)
 
-    def read_with(self, sensor: Subscription, spare_s: Callable[[], float]) -> None:
+    def read_with(
+        self, sensor: Subscription, urgent: list[Subscription], spare_s: Callable[[], float]
+    ) -> None:
         """Begin to read. `spare_s` says for how long the next samples may be left to gather."""
+        self._sensor, self._urgent = self._readers[sensor], [self._readers[u] for u in urgent]
         self._thread = Thread(
-            target=self._read, args=(self._readers[sensor], spare_s), name="sensors", daemon=True
+            target=self._read, args=(self._sensor, spare_s), name="sensors", daemon=True
         )
         self._thread.start()
+
+    def catch_up(self) -> None:
+        """From a callback: handle whatever came before the latest sample."""
+        until_ns, self._behind_ns = self._behind_ns, None
+        if until_ns is not None:
+            self._hand_over(self._readers.values(), until_ns)
 
     def destroy_node(self) -> None:
         self._reading = False
@@ -129,18 +142,24 @@ class SensorNode(SettingsNode):
                 log_failure(self)
 
     def _deliver(self, sensor: _Reader) -> bool:
-        """Handle the next sample, if there is one, after whatever came before it."""
+        """Handle the next sample, if there is one, or else every other topic."""
         taken = sensor.take()
-        until_ns = taken[1]["received_timestamp"] if taken else inf
         with self._turn:
-            try:
-                for reader in self._readers.values():
-                    if reader is not sensor and (first := reader.held or reader.take()):
-                        reader.deliver(first, until_ns)
-            finally:
-                if taken:
-                    sensor.callback(taken[0])
+            self._behind_ns = until_ns = taken[1]["received_timestamp"] if taken else inf
+            if taken:
+                self._hand_over(self._urgent, until_ns)
+                sensor.callback(taken[0])
+            else:
+                self.catch_up()
         return taken is not None
+
+    def _hand_over(self, readers: Iterable[_Reader], until_ns: float) -> None:
+        for reader in readers:
+            try:
+                if reader is not self._sensor and (first := reader.held or reader.take()):
+                    reader.deliver(first, until_ns)
+            except Exception:
+                log_failure(self)
 
     def _await_any(self) -> None:
         with ExitStack() as in_use:

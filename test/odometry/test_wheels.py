@@ -126,3 +126,31 @@ def test_no_real_vehicle_is_worse_than_its_wheels_or_commands_and_a_gyro(shared_
     for platform in platforms:
         for kind, ((ours, _), (plain, _)) in platform_errors(platform).items():
             assert ours <= (1.05 * plain + 0.01 if kind == "wheels" else 0.05), platform.name
+
+
+@pytest.mark.parametrize("fault", ["none", "gap", "outage", "frozen", "bursts", "loop"])
+def test_wheels_that_wait_until_they_are_needed_give_the_same_estimate(fault):
+    imu, wheel, _ = drive(LAP, rate_hz=100)
+    t = imu[:, 0] - imu[0, 0]
+    if fault in ("gap", "outage"):
+        imu = imu[abs(t - 6) > (0.03 if fault == "gap" else 1)]
+    elif fault == "frozen":
+        imu[602:700, 1:] = imu[601, 1:]
+    elif fault == "bursts":
+        imu[:, 0] = imu[0, 0] + 0.04 * (np.arange(len(t)) // 4) + 1e-3 * t
+    elif fault == "loop":
+        imu = np.r_[imu[:802], imu]
+
+    def estimates(lazily):
+        estimator, rows, given, looks = Estimator(*load_config({})), [], 0, 0
+        for row in imu.tolist():
+            if estimator.needs_twists(row[0]) or not lazily:
+                come = max(given, np.searchsorted(wheel[:, 0], row[0], "right"))
+                estimator.add_wheel(wheel[given:come])
+                given, looks = come, looks + 1
+            estimator.step(row, rows.append)
+        return rows, looks
+
+    (rows, looks), (expected, _) = estimates(True), estimates(False)
+    assert rows == expected
+    assert looks < len(imu) / 2
